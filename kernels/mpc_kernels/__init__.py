@@ -1,0 +1,1 @@
+"""numba loops over 64-bit words. Internal: nothing here is a public interface."""

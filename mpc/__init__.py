@@ -1,0 +1,1 @@
+"""Three-party computation on secret shares, with NumPy's interface."""

@@ -1,0 +1,21 @@
+"""The `mpc` command. A command imports what is slow to load only when it runs."""
+
+import sys
+
+import typer
+
+from mpc.errors import Error
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def commands() -> None:
+    """Compute on data that three parties hold as secret shares."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="mpc")
+    except Error as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,52 @@
+"""The errors that a user can cause. Each message names the cause and the cure, and never a share or a key."""
+
+
+class Error(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class InvalidValueError(Error, ValueError):
+    """An argument, a shape or a file's content is wrong."""
+
+
+class InvalidTypeError(Error, TypeError):
+    """An argument has the wrong type, or the operation is not available on secrets."""
+
+
+class InvalidIndexError(Error, IndexError):
+    """An index or an axis is out of bounds."""
+
+
+class UnknownNameError(Error, KeyError):
+    """No column, variable or parameter has that name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the message in quotes
+
+
+class RangeError(Error, OverflowError, ValueError):
+    """A number is outside the range or the domain in which results are right."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file does not exist."""
+
+
+class NetworkError(Error, ConnectionError):
+    """A party cannot be reached, was refused, went away or reported a failure."""
+
+
+class DisagreementError(Error, RuntimeError):
+    """The parties are not running the same computation on the same sharing."""
+
+
+class StateError(Error, RuntimeError):
+    """A call came at the wrong time, such as before `mpc.init`."""
+
+
+class MissingExtraError(Error, ImportError):
+    """An optional dependency is not installed."""

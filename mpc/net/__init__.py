@@ -1,0 +1,1 @@
+"""The cluster file, keys, encrypted channels, and their in-memory twin."""
