@@ -1,0 +1,38 @@
+"""A small pool that spreads serial, GIL-free kernels over cores. Any number of threads may use it at once."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+# Waking a thread costs some 50 us; this many multiply-adds take ten times as long.
+_WORK_PER_THREAD = 1 << 22
+
+_count: int | None = None
+_pool: ThreadPoolExecutor | None = None
+
+
+def count() -> int:
+    """How many threads one product may use: MPC_THREADS, or else every core available to this process."""
+    if _count is None:
+        set_count(_default_count())
+    assert _count is not None
+    return _count
+
+
+def set_count(threads: int) -> None:
+    """Let each later product use this many threads, its caller's included."""
+    global _count, _pool
+    if threads < 1:
+        raise ValueError(f"the number of threads must be 1 or more, not {threads}")
+    # The old pool is dropped, not shut down: a product that still uses it finishes, and then its threads end.
+    _pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="mpc-kernel")
+    _count = threads
+
+
+def _default_count() -> int:
+    setting = os.environ.get("MPC_THREADS", "").strip()
+    if not setting:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise ValueError(f"MPC_THREADS is {setting!r}: set it to a whole number from 1 up, or unset it for all cores")
+    return int(setting)
