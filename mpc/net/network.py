@@ -7,8 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from mpc.errors import NetworkError
+
 ROLES = (0, 1, 2)
 TAG_BYTES = 16
+KEY_BYTES = 16
+
+Message = tuple[bytes, NDArray[np.uint8]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Network(Protocol):
         The caller may overwrite the parts afterwards. Parties that all send before they receive never deadlock.
         """
 
-    def receive(self, peer: int, patience: float) -> tuple[bytes, NDArray[np.uint8]] | None:
+    def receive(self, peer: int, patience: float) -> Message | None:
         """The peer's next tag and its bytes, writable and aligned for words; None after `patience` seconds."""
 
     def ask(self, peer: int) -> bytes | None:
@@ -58,3 +63,19 @@ class Network(Protocol):
 
     def close(self) -> None:
         """Say goodbye, wait until the peers have all that was sent, and release everything."""
+
+
+def peers_of(role: int) -> list[int]:
+    return [peer for peer in ROLES if peer != role]
+
+
+def stopped_error(role: int, cause: str) -> NetworkError:
+    return NetworkError(f"party {role} stopped: {cause}")
+
+
+def left_error(peer: int) -> NetworkError:
+    return NetworkError(f"party {peer} has finished while this party still needs it: all must run the same script")
+
+
+def closed_error() -> NetworkError:
+    return NetworkError("this party's connections are closed: call mpc.init again")
