@@ -1,7 +1,6 @@
 """A small pool that spreads serial, GIL-free kernels over cores. Any number of threads may use it at once."""
 
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 # Waking a thread costs some 50 us; this many multiply-adds take ten times as long.
