@@ -1,0 +1,29 @@
+"""The progress bar of every command."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: int | None, *, unit: str = "") -> Iterator[Callable[[int], None]]:
+    """Shows a bar on standard error if that is a terminal, and gives a function that advances it by a count.
+
+    With no `total` it shows the count so far. The bar is wiped at the end.
+    """
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    count = "{task.completed:,.0f}" + ("" if total is None else "/{task.total:,.0f}")
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn(f"{count} {unit}".rstrip()),
+        progress.TimeElapsedColumn() if total is None else progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,  # results stay on standard output
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda steps: bar.advance(task, steps)
