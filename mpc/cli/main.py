@@ -4,9 +4,13 @@ import sys
 
 import typer
 
+from mpc.cli import doctor, keygen, run
 from mpc.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command(context_settings=run.CONTEXT)(run.run)
+app.command()(keygen.keygen)
+app.command()(doctor.doctor)
 
 
 @app.callback()

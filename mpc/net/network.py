@@ -1,5 +1,7 @@
 """What a session needs from a network."""
 
+import math
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -7,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from mpc.errors import NetworkError
+from mpc.errors import InvalidValueError, NetworkError
 
 ROLES = (0, 1, 2)
 TAG_BYTES = 16
@@ -62,7 +64,15 @@ class Network(Protocol):
         """Tell the peers why this party stops, and release everything. Harmless when already closed."""
 
     def close(self) -> None:
-        """Say goodbye, wait until the peers have all that was sent, and release everything."""
+        """Say goodbye, wait until the peers have all that was sent, and release everything.
+
+        Between processes this waits for the peers to close too, and raises if one fails instead.
+        """
+
+
+def check_timeout(timeout: object) -> None:
+    if not (isinstance(timeout, numbers.Real) and 0 < float(timeout) < math.inf):
+        raise InvalidValueError(f"the timeout must be a positive number of seconds, not {timeout!r}")
 
 
 def peers_of(role: int) -> list[int]:
@@ -74,7 +84,7 @@ def stopped_error(role: int, cause: str) -> NetworkError:
 
 
 def left_error(peer: int) -> NetworkError:
-    return NetworkError(f"party {peer} has finished while this party still needs it: all must run the same script")
+    return NetworkError(f"party {peer} has finished while the others still need it: all must run the same script")
 
 
 def closed_error() -> NetworkError:

@@ -1,0 +1,69 @@
+"""The process of one party: `party.py REPORT (script | module) TARGET [ARGS]`.
+
+It runs the target as Python would, but writes a failure to the file REPORT, for the launcher to show in order.
+"""
+
+import io
+import os
+import runpy
+import sys
+import sysconfig
+import traceback
+from pathlib import Path
+
+from mpc import errors
+
+_LIBRARIES = (
+    os.path.dirname(errors.__file__) + os.sep,
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+    "<",
+)
+
+
+def describe(error: BaseException, script: str) -> str:
+    if isinstance(error, SystemExit):
+        return f"exited with status {error.code}" if isinstance(error.code, int) else str(error.code)
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename in (__file__, runpy.run_path.__code__.co_filename):
+        trace = trace.tb_next
+    if not isinstance(error, errors.Error):
+        return "".join(traceback.format_exception(type(error), error, trace)).rstrip()
+    frames = traceback.extract_tb(trace)
+    own = [frame for frame in frames if frame.filename == script or not frame.filename.startswith(_LIBRARIES)]
+    place = f"\n  at {own[-1].filename}, line {own[-1].lineno}: {own[-1].line}" if own else ""
+    return f"error: {error}{place}"
+
+
+def report(error: BaseException, script: str, path: Path) -> None:
+    """The first line says whether the failure may be a mere consequence of another party's."""
+    kind = "consequence" if isinstance(error, errors.NetworkError) else "cause"
+    draft = path.with_suffix(".draft")
+    draft.write_text(f"{kind}\n{describe(error, script)}", encoding="utf-8", errors="backslashreplace")
+    draft.replace(path)
+
+
+def main() -> None:
+    _, report_path, kind, target, *arguments = sys.argv
+    sys.argv = [target, *arguments]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True, write_through=False)  # whole lines, and none lost to a kill
+    sys.excepthook = lambda *_: None  # the report takes the traceback's place; the session's hook still runs
+    launched = os.getpid()
+    try:
+        if kind == "module":
+            sys.path.insert(0, os.getcwd())
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
+        else:
+            sys.path.insert(0, os.path.dirname(os.path.realpath(target)))
+            runpy.run_path(target, run_name="__main__")
+    except BaseException as error:
+        if os.getpid() == launched and not (isinstance(error, SystemExit) and error.code in (None, 0)):
+            report(error, target, Path(report_path))
+            if isinstance(error, SystemExit) and not isinstance(error.code, int):
+                sys.exit(1)
+        raise
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,252 @@
+"""The control channel: introductions, signs of life and the causes of failures, served by a thread.
+
+Each party listens under CURVE and connects to both peers, so a connection carries notes in one direction.
+"""
+
+import contextlib
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import zmq
+
+from mpc.errors import NetworkError
+from mpc.net import notes
+from mpc.net.address import Address
+from mpc.net.cluster import Cluster, Key, Party
+from mpc.net.network import peers_of
+from mpc.net.notes import Note
+from mpc.net.sockets import Socket, Sockets, dial, listen, next_event
+
+MAX_CAUSE_CHARACTERS = 8000
+MAX_STATUS_BYTES = 1 << 17
+_DOMAIN = b"control"
+_GRACE = 0.5  # seconds: a peer's last note can arrive after its other connections have closed
+_ASK_SECONDS = 2.0
+_LINGER_MS = 500
+
+
+@dataclass
+class Peer:
+    """What this party knows of another."""
+
+    party: Party
+    outbox: Socket
+    pair: str = field(default_factory=secrets.token_hex, repr=False)
+    """Our half of the secret that we share with it."""
+    token: str = field(default_factory=secrets.token_hex, repr=False)
+    """Its password for our data port."""
+    hello: Note = field(default_factory=dict, repr=False)
+    """Its own nonce, terms, half and token."""
+    answered: bool = False
+    """Something accepted a connection at its address."""
+    reached: bool = False
+    """It proved its key and accepted ours."""
+    joined: bool = False
+    """It has our hello, and we have its."""
+    left: bool = False
+    lost_at: float | None = None
+    heard_at: float = 0.0
+    notes_sent: int = 0
+    notes_received: int = 0
+    frames_sent: Callable[[], int] = int
+    frames_announced: int = 0
+    stalled_on_third: bool = False
+    answer: Note = field(default_factory=dict)
+
+
+class Control:
+    def __init__(
+        self, sockets: Sockets, cluster: Cluster, role: int, key: Key, terms: Mapping[str, str], timeout: float
+    ) -> None:
+        self.role = role
+        self.timeout = timeout
+        self.common = secrets.token_hex()
+        self.failure: str | None = None
+        self.status: Callable[[], bytes] = bytes
+        self._sockets = sockets
+        self._terms = dict(terms)
+        self._nonce = secrets.token_hex()
+        self._interval = min(1.0, timeout / 8)
+        self._questions = 0
+        self._changed = threading.Condition()  # its lock also lets two threads share the outboxes
+        # Without a high-water mark the queue is never full, so ZeroMQ's heartbeats never drop a healthy peer.
+        self._inbox = sockets.curve_server(zmq.PULL, key, _DOMAIN, maxmsgsize=notes.MAX_NOTE_BYTES, rcvhwm=0)
+        listen(self._inbox, cluster.parties[role].listener)
+        self._handlers: dict[Socket, Callable[[], None]] = {sockets.gate: sockets.answer_gate}
+        self.peers = {peer: self._prepare(cluster.parties[peer], key) for peer in peers_of(role)}
+        self._thread = threading.Thread(target=self._serve, name="mpc control", daemon=True)
+        self._wake = -1
+
+    def _prepare(self, party: Party, key: Key) -> Peer:
+        self._sockets.admit(_DOMAIN, party.public_key, str(party.role))
+        # ZeroMQ's own thread answers heartbeats, even while the peer's script holds the interpreter's lock.
+        outbox = self._sockets.curve_client(
+            zmq.PUSH,
+            key,
+            party.public_key,
+            sndhwm=0,
+            maxmsgsize=notes.MAX_NOTE_BYTES,
+            heartbeat_ivl=_milliseconds(self._interval / 2),
+            heartbeat_timeout=_milliseconds(self.timeout),
+        )
+        return Peer(party, outbox)
+
+    def start(self, addresses: Mapping[int, Address], data_sockets: Mapping[int, Socket]) -> None:
+        """Introduce this party at the peers' numeric addresses, and treat the loss of any connection as fatal."""
+        events = zmq.EVENT_CONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+        for role, peer in self.peers.items():
+            for socket, wanted in (peer.outbox, events), (data_sockets[role], 0):
+                monitor = self._sockets.watch(socket, wanted | zmq.EVENT_DISCONNECTED)
+                self._handlers[monitor] = partial(self._on_event, peer, monitor)
+            dial(peer.outbox, addresses[role])
+        self._woken, self._wake = os.pipe()
+        self._thread.start()
+
+    def wait(self, done: Callable[[], bool], seconds: float) -> bool:
+        """Wait until `done`, a failure or the end of the time, and return `done()`."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.failure is not None or done(), min(seconds, threading.TIMEOUT_MAX))
+            return done()
+
+    def tell(self, peer: Peer, kind: str, **fields: object) -> None:
+        with self._changed:
+            if peer.joined and not peer.outbox.closed:
+                peer.notes_sent += 1
+                self._post(peer, notes.encode(kind, to=peer.hello["nonce"], number=peer.notes_sent, **fields))
+
+    def ask(self, peer: Peer) -> bytes | None:
+        self._questions += 1
+        self.tell(peer, "ask", question=self._questions)
+        if self.wait(lambda: peer.answer.get("question") == self._questions, _ASK_SECONDS):
+            return str(peer.answer["status"]).encode("latin-1", "replace")
+        return None
+
+    def fail(self, cause: str, *, for_peers: str | None = None) -> NetworkError:
+        """Record the first cause and pass it on, so that all three parties name the same one."""
+        with self._changed:
+            if self.failure is None:
+                self.failure = cause
+                told = for_peers or f"party {self.role} stopped: {cause}"
+                for peer in self.peers.values():
+                    self.tell(peer, "stop", cause=told[:MAX_CAUSE_CHARACTERS])
+                self._changed.notify_all()
+            return NetworkError(self.failure)
+
+    def stop(self) -> None:
+        """End the thread. The last notes get a moment to leave when the sockets close."""
+        if self._wake >= 0:
+            os.write(self._wake, b".")  # closing is not enough where the script has forked
+            self._thread.join()
+            os.close(self._wake)
+            os.close(self._woken)
+        for peer in self.peers.values():
+            if peer.hello and peer.reached and peer.lost_at is None:
+                peer.outbox.linger = _LINGER_MS
+
+    def _post(self, peer: Peer, content: bytes) -> None:
+        with contextlib.suppress(zmq.Again):  # the connection is gone, which its monitor reports
+            peer.outbox.send(content, zmq.NOBLOCK)
+
+    def _greet(self, peer: Peer) -> None:
+        keys = {"pair": peer.pair, "common": self.common, "token": peer.token}
+        to = peer.hello.get("nonce", "")
+        self._post(peer, notes.encode("hello", to=to, nonce=self._nonce, terms=self._terms, **keys))
+
+    def _serve(self) -> None:
+        poller = zmq.Poller()
+        for source in (*self._handlers, self._inbox, self._woken):
+            poller.register(source, zmq.POLLIN)
+        next_ping = 0.0
+        while self._woken not in (ready := dict(poller.poll(_milliseconds(self._patience())))):
+            with self._changed:
+                # Events come first, so that the end of an earlier session's connection is not taken for this one's.
+                if events := [handle for socket, handle in self._handlers.items() if socket in ready]:
+                    for handle in events:
+                        handle()
+                if self._inbox in ready and not ready.keys() & (self._handlers.keys() - {self._sockets.gate}):
+                    frame = self._inbox.recv(copy=False)
+                    self._on_note(self.peers[int(frame.get("User-Id"))], notes.decode(frame.bytes))  # type: ignore[arg-type]
+                elif self._inbox not in ready:
+                    self._check_losses()
+                if time.monotonic() >= next_ping:
+                    next_ping = time.monotonic() + self._interval
+                    for peer in self.peers.values():
+                        self.tell(peer, "ping", frames=peer.frames_sent())
+                self._changed.notify_all()
+
+    def _patience(self) -> float:
+        losing = self.failure is None and any(peer.lost_at and not peer.left for peer in self.peers.values())
+        return min(self._interval, _GRACE / 8) if losing else self._interval
+
+    def _on_event(self, peer: Peer, monitor: Socket) -> None:
+        event = next_event(monitor)
+        if event == zmq.EVENT_DISCONNECTED:
+            if peer.joined:
+                peer.lost_at = peer.lost_at or time.monotonic()
+            else:
+                peer.reached = False
+        elif peer.joined:
+            return
+        elif event == zmq.EVENT_CONNECTED:
+            peer.answered = True
+        elif event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            peer.reached = True
+            self._greet(peer)
+        else:
+            self.fail(f"{peer.party} refused party {self.role}'s key: give all three parties the same cluster file")
+
+    def _on_note(self, peer: Peer, note: Note | None) -> None:
+        if note is None:
+            self.fail(f"{peer.party} sent a note that cannot be read: check that all parties run the same release")
+        elif note["kind"] == "hello":
+            self._on_hello(peer, note)
+        elif peer.joined and note["to"] == self._nonce:  # else it belongs to an earlier session on the same ports
+            peer.heard_at = time.monotonic()
+            peer.notes_received += 1
+            if note["number"] == peer.notes_received:
+                self._obey(peer, note)
+            else:
+                self.fail(f"a note from {peer.party} was lost on the way: check the network, and run again")
+
+    def _on_hello(self, peer: Peer, hello: Note) -> None:
+        if not peer.joined:
+            peer.hello, peer.heard_at = hello, time.monotonic()
+            peer.joined = hello["to"] == self._nonce
+            self._greet(peer)
+
+    def _obey(self, peer: Peer, note: Note) -> None:
+        match note["kind"]:
+            case "ping":
+                peer.frames_announced = note["frames"]
+            case "stalled":
+                peer.stalled_on_third = note["on_third"]
+            case "ask":
+                status = self.status()[:MAX_STATUS_BYTES].decode("latin-1")
+                self.tell(peer, "answer", question=note["question"], status=status)
+            case "answer":
+                peer.answer = note
+            case "stop":
+                peer.lost_at = time.monotonic()
+                self.fail(note["cause"], for_peers=note["cause"])
+            case "bye":
+                peer.left = True
+
+    def _check_losses(self) -> None:
+        lost = [(peer.lost_at, role) for role, peer in self.peers.items() if peer.lost_at and not peer.left]
+        if not lost or time.monotonic() < min(lost)[0] + _GRACE:
+            return
+        lost_at, role = min(lost)
+        peer = self.peers[role]
+        if lost_at - peer.heard_at > self.timeout / 2:
+            self.fail(f"{peer.party} was silent for {self.timeout:g} s: check its machine and the network")
+        else:
+            self.fail(f"the connection to {peer.party} was lost: check that it is still running, and the network")
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(1, round(min(seconds * 1000, 2**31 - 1)))

@@ -1,0 +1,135 @@
+"""Messages as AES-GCM frames. Each direction has its own key, and a frame's number is its nonce.
+
+A message starts with a frame that holds its tag, its size and, if they fit, its bytes. A longer one continues in
+frames of bytes alone, marked by their associated data. So a frame that is altered, repeated, dropped or moved fails.
+"""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from numpy.typing import NDArray
+
+from mpc.errors import InvalidValueError
+from mpc.net.network import TAG_BYTES, Message
+
+MAX_MESSAGE_BYTES = 1 << 36
+CHUNK_BYTES = 1 << 20
+_HEADER = struct.Struct(f"<{TAG_BYTES}sQ")  # a whole number of words, so the bytes after it stay aligned
+_HEADER_BYTES = _HEADER.size
+_MAC_BYTES = 16
+_NONCE_BYTES = 12
+MAX_FRAME_BYTES = _HEADER_BYTES + CHUNK_BYTES + _MAC_BYTES
+_JOIN_BYTES = 1 << 16  # up to here, copying the parts costs less than setting up a cipher that reads them in place
+_CONTINUED = b"continued"
+_END = 2**64 - 1  # in place of a size
+
+Frame = bytes | memoryview
+
+
+class DamagedError(Exception):
+    """The frame is not the next one that the peer sealed."""
+
+
+class EndedError(Exception):
+    """The peer has sent its last message."""
+
+
+class Sealer:
+    def __init__(self, key: bytes) -> None:
+        self.count = 0
+        self._aes = algorithms.AES(key)
+        self._encrypt = AESGCM(key).encrypt
+        self._buffer = np.empty(MAX_FRAME_BYTES, np.uint8).data
+
+    def seal(self, tag: bytes, parts: Sequence[NDArray[Any]]) -> Iterable[Frame]:
+        """The message's frames, each valid until the next is taken."""
+        size = 0
+        for part in parts:
+            size += part.nbytes
+        if size > _JOIN_BYTES:
+            return self._seal_large(tag, size, parts)
+        self.count += 1
+        plain = b"".join((_HEADER.pack(tag, size), *parts))  # type: ignore[arg-type]
+        return (self._encrypt(self.count.to_bytes(_NONCE_BYTES), plain, None),)
+
+    def end(self) -> Frame:
+        return self._seal_pieces([_HEADER.pack(b"", _END)], b"")
+
+    def _seal_large(self, tag: bytes, size: int, parts: Sequence[NDArray[Any]]) -> Iterator[Frame]:
+        if size > MAX_MESSAGE_BYTES:
+            raise InvalidValueError(
+                f"a message of {size} bytes is over the limit of {MAX_MESSAGE_BYTES}: work on the data in batches"
+            )
+        header = _HEADER.pack(tag, size)
+        pieces = [part.data.cast("B") for part in parts if part.size]
+        if size <= CHUNK_BYTES:
+            yield self._seal_pieces([header, *pieces], b"")
+            return
+        yield self._seal_pieces([header], b"")
+        for chunk in _chunks(pieces):
+            yield self._seal_pieces(chunk, _CONTINUED)
+
+    def _seal_pieces(self, pieces: Iterable[Frame], associated: bytes) -> Frame:
+        self.count += 1
+        encryptor = Cipher(self._aes, modes.GCM(self.count.to_bytes(_NONCE_BYTES))).encryptor()
+        if associated:
+            encryptor.authenticate_additional_data(associated)
+        end = 0
+        for piece in pieces:
+            end += encryptor.update_into(piece, self._buffer[end:])
+        encryptor.finalize()
+        self._buffer[end : end + _MAC_BYTES] = encryptor.tag
+        return self._buffer[: end + _MAC_BYTES]
+
+
+def _chunks(pieces: Iterable[memoryview]) -> Iterator[list[memoryview]]:
+    """The same bytes, in groups of CHUNK_BYTES and a last shorter one."""
+    chunk, room = [], CHUNK_BYTES
+    for piece in pieces:
+        while len(piece) >= room:
+            yield [*chunk, piece[:room]]
+            piece, chunk, room = piece[room:], [], CHUNK_BYTES
+        chunk.append(piece)
+        room -= len(piece)
+    if room < CHUNK_BYTES:
+        yield chunk
+
+
+class Opener:
+    def __init__(self, key: bytes, next_frame: Callable[[], Frame]) -> None:
+        self.count = 0
+        self._decrypt_into = AESGCM(key).decrypt_into
+        self._next_frame = next_frame
+
+    def open(self, frame: Frame) -> Message:
+        """The message that starts with this frame."""
+        size = len(frame) - _MAC_BYTES - _HEADER_BYTES
+        if size < 0:
+            raise DamagedError
+        plain = np.empty(_HEADER_BYTES + size, np.uint8)
+        self.count += 1
+        try:
+            self._decrypt_into(self.count.to_bytes(_NONCE_BYTES), frame, None, plain)  # type: ignore[arg-type]
+            tag, announced = _HEADER.unpack_from(plain)  # type: ignore[arg-type]
+            return tag, plain[_HEADER_BYTES:] if announced == size else self._open_rest(announced)
+        except InvalidTag:
+            raise DamagedError from None
+
+    def _open_rest(self, size: int) -> NDArray[np.uint8]:
+        if size == _END:
+            raise EndedError
+        if not CHUNK_BYTES < size <= MAX_MESSAGE_BYTES:
+            raise DamagedError
+        payload = np.empty(size, np.uint8)
+        for start in range(0, size, CHUNK_BYTES):
+            chunk, frame = payload[start : start + CHUNK_BYTES].data, self._next_frame()
+            if len(frame) != len(chunk) + _MAC_BYTES:
+                raise DamagedError
+            self.count += 1
+            self._decrypt_into(self.count.to_bytes(_NONCE_BYTES), frame, _CONTINUED, chunk)
+        return payload
