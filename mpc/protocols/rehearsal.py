@@ -1,0 +1,61 @@
+"""All three roles of a protocol in one thread, to count what it costs and to test it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mpc.encoding import Plain
+from mpc.net.network import LAN, ROLES, Link
+from mpc.protocols.party import Party
+from mpc.protocols.rounds import Exchange, Protocol, Schedule
+
+
+@dataclass
+class Rehearsal:
+    results: list[Any] = field(default_factory=list)
+    rounds: int = 0
+    bytes_sent: list[int] = field(default_factory=lambda: [0, 0, 0])
+    opens: bool = False
+    """Whether any value was opened."""
+
+
+def fresh_parties(link: Link = LAN) -> list[Party]:
+    keys = [os.urandom(16) for _ in ROLES]  # each is named after the party that lacks it
+    return [Party(role, {peer: keys[3 - role - peer] for peer in ROLES if peer != role}, link) for role in ROLES]
+
+
+class _Loop:
+    """One role's end of the queues between the three."""
+
+    def __init__(self, role: int, queues: list[list[deque[Plain]]], record: Rehearsal) -> None:
+        self._role, self._queues, self._record = role, queues, record
+
+    def send(self, exchange: Exchange) -> None:
+        self._record.opens |= exchange.opens
+        for peer, array in exchange.send:
+            self._record.bytes_sent[self._role] += array.nbytes
+            self._queues[self._role][peer].append(
+                np.frombuffer(array.data.cast("B") if array.size else b"", "B").copy()
+            )
+
+    def receive(self, exchange: Exchange) -> list[Plain]:
+        return [
+            self._queues[peer][self._role].popleft().view(dtype).reshape(shape)
+            for peer, shape, dtype in exchange.receive
+        ]
+
+
+def rehearse(protocol: Callable[[Party], Protocol[Any]], parties: Sequence[Party] | None = None) -> Rehearsal:
+    record = Rehearsal()
+    queues: list[list[deque[Plain]]] = [[deque() for _ in ROLES] for _ in ROLES]
+    schedules = [Schedule(protocol(party), _Loop(party.role, queues, record)) for party in parties or fresh_parties()]
+    while any(begun := [schedule.advance() for schedule in schedules]):
+        assert all(begun), "the roles of a protocol must take the same number of rounds"
+        record.rounds += 1
+    assert not any(queue for row in queues for queue in row), "a message was sent that nobody received"
+    record.results = [schedule.result for schedule in schedules]
+    return record
