@@ -4,10 +4,12 @@ import sys
 
 import typer
 
-from mpc.cli import doctor, keygen, run
+from mpc.cli import doctor, keygen, reconstruct, run, share
 from mpc.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(share.share)
+app.command()(reconstruct.reconstruct)
 app.command(context_settings=run.CONTEXT)(run.run)
 app.command()(keygen.keygen)
 app.command()(doctor.doctor)

@@ -1,0 +1,1 @@
+"""From an owner's own file to numbers: formats, the rules for cells, and recipes."""
