@@ -1,29 +1,26 @@
-"""Additive shares of a convolution and of its gradients. Images are NCHW and filters OIHW."""
+"""Additive shares of a convolution and of its gradients, over Z/2^64. Images are NCHW and filters OIHW.
+
+Each is one product with a view of the images' windows. The kernel packs that view a block at a time, so the matrix
+of patches never exists. Axes are n (image), c and o (channel in and out), i and j (window), u and v (within it).
+"""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from mpc_kernels.matmul import Words, cross_matmul
+from mpc_kernels.contraction import Words, accumulate
 
 Pair = tuple[int, int]
-
-
-def _patches(x: Words, size: Pair, stride: Pair, padding: Pair) -> Words:
-    x = np.pad(x, ((0, 0), (0, 0), (padding[0],) * 2, (padding[1],) * 2))
-    windows = np.lib.stride_tricks.sliding_window_view(x, size, (2, 3))[:, :, :: stride[0], :: stride[1]]
-    return windows.transpose(1, 4, 5, 0, 2, 3)
-
-
-def _matrix(v: Words, rows: int) -> Words:
-    return v.reshape(int(np.prod(v.shape[:rows])), int(np.prod(v.shape[rows:])))
 
 
 def cross_convolve(
     role: int, x_first: Words, x_second: Words, w_first: Words, w_second: Words, stride: Pair, padding: Pair
 ) -> Words:
     """This party's additive share of the images x correlated with the filters w."""
-    p, q = (_patches(x, w_first.shape[2:], stride, padding) for x in (x_first, x_second))
-    z = cross_matmul(role, _matrix(w_first, 1), _matrix(w_second, 1), _matrix(p, 3), _matrix(q, 3))
-    return z.reshape(len(z), *p.shape[3:]).swapaxes(0, 1).copy()
+    _require_equal("channels", x_first.shape[1], w_first.shape[1])
+    windows = _share_windows(x_first, x_second, w_first.shape[2:], stride, padding)
+    result = np.zeros((len(x_first), len(w_first), *windows[0].shape[2:4]), np.uint64)
+    accumulate(role, ("ncijuv", "ocuv", "noij"), windows, (w_first, w_second), result)
+    return result
 
 
 def cross_input_gradient(
@@ -37,14 +34,12 @@ def cross_input_gradient(
     padding: Pair,
 ) -> Words:
     """This party's additive share of the gradient of the images, given the gradient g of the output."""
-    n, _, rows, columns = g_first.shape
-    g, h = (_matrix(v.swapaxes(0, 1), 1) for v in (g_first, g_second))
-    z = cross_matmul(role, _matrix(w_first, 1).T, _matrix(w_second, 1).T, g, h)
-    z = z.reshape(*w_first.shape[1:], n, rows, columns)
-    x = np.zeros((n, len(z), image_size[0] + 2 * padding[0], image_size[1] + 2 * padding[1]), np.uint64)
-    for i, j in np.ndindex(w_first.shape[2:]):
-        x[:, :, i :: stride[0], j :: stride[1]][:, :, :rows, :columns] += z[:, i, j].swapaxes(0, 1)
-    return x[:, :, padding[0] : padding[0] + image_size[0], padding[1] : padding[1] + image_size[1]].copy()
+    (height, width), (top, left) = image_size, padding
+    padded = np.zeros((len(g_first), w_first.shape[1], height + 2 * top, width + 2 * left), np.uint64)
+    windows = _windows(padded, w_first.shape[2:], stride, writeable=True)
+    _require_equal("output shapes", g_first.shape[1:], (len(w_first), *windows.shape[2:4]))
+    accumulate(role, ("noij", "ocuv", "ncijuv"), (g_first, g_second), (w_first, w_second), windows, overlap="oijuv")
+    return np.ascontiguousarray(padded[:, :, top : top + height, left : left + width])
 
 
 def cross_filter_gradient(
@@ -58,6 +53,33 @@ def cross_filter_gradient(
     padding: Pair,
 ) -> Words:
     """This party's additive share of the gradient of the filters, given the gradient g of the output."""
-    p, q = (_matrix(_patches(x, filter_size, stride, padding), 3).T for x in (x_first, x_second))
-    g, h = (_matrix(v.swapaxes(0, 1), 1) for v in (g_first, g_second))
-    return cross_matmul(role, g, h, p, q).reshape(len(g), x_first.shape[1], *filter_size)
+    windows = _share_windows(x_first, x_second, filter_size, stride, padding)
+    _require_equal("output shapes", g_first.shape, (len(x_first), g_first.shape[1], *windows[0].shape[2:4]))
+    result = np.zeros((g_first.shape[1], x_first.shape[1], *filter_size), np.uint64)
+    accumulate(role, ("ncijuv", "noij", "ocuv"), windows, (g_first, g_second), result)
+    return result
+
+
+def _require_equal(what: str, given: object, expected: object) -> None:
+    if given != expected:
+        raise ValueError(f"the {what} of a convolution's operands differ: {given} and {expected}")
+
+
+def _share_windows(
+    first: Words, second: Words, size: tuple[int, ...], stride: Pair, padding: Pair
+) -> tuple[Words, Words]:
+    # Contiguous images give both views the same strides. Otherwise it is the windows that would be copied.
+    return _windows(_pad(first, padding), size, stride), _windows(_pad(second, padding), size, stride)
+
+
+def _pad(images: Words, padding: Pair) -> Words:
+    if not any(padding):
+        return np.require(images, requirements="CA")
+    (height, width), (top, left) = images.shape[2:], padding
+    padded = np.zeros((*images.shape[:2], height + 2 * top, width + 2 * left), np.uint64)
+    padded[:, :, top : top + height, left : left + width] = images
+    return padded
+
+
+def _windows(images: Words, size: tuple[int, ...], stride: Pair, *, writeable: bool = False) -> Words:
+    return sliding_window_view(images, size, (2, 3), writeable=writeable)[:, :, :: stride[0], :: stride[1]]

@@ -1,36 +1,34 @@
-"""Matrix products over Z/2^64."""
+"""Matrix products over Z/2^64. Operands are uint64 with any strides; results are fresh and C-contiguous."""
+
+import functools
 
 import numpy as np
-from numba import uint64
-from numpy.typing import NDArray
 
-from mpc_kernels.jit import kernel, reads, writes
-
-Words = NDArray[np.uint64]
-
-
-@kernel((reads(uint64, 3), reads(uint64, 3), writes(uint64, 3)))
-def _multiply(a: Words, b: Words, c: Words) -> None:
-    for s in range(a.shape[0]):
-        for i in range(a.shape[1]):
-            for p in range(a.shape[2]):
-                left = a[s, i, p]
-                for j in range(b.shape[2]):
-                    c[s, i, j] += left * b[s, p, j]
+from mpc_kernels.contraction import Labels, Shape, Words, accumulate
 
 
 def matmul(a: Words, b: Words) -> Words:
     """np.matmul, for operands of two dimensions or more."""
-    if a.shape[-1] != b.shape[-2]:
-        raise ValueError(f"cannot multiply matrices of shapes {a.shape} and {b.shape}")
-    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    count = int(np.prod(batch))
-    c = np.zeros((count, a.shape[-2], b.shape[-1]), np.uint64)
-    a, b = (np.broadcast_to(v, batch + v.shape[-2:]).reshape(count, *v.shape[-2:]).copy() for v in (a, b))
-    _multiply(a, b, c)
-    return c.reshape(batch + c.shape[1:])
+    return _product(None, (a, a), (b, b))
 
 
 def cross_matmul(role: int, x_first: Words, x_second: Words, y_first: Words, y_second: Words) -> Words:
     """The additive share of x @ y of the party that holds components `role` and `role + 1` of each."""
-    return matmul(x_first, y_first + y_second) + matmul(x_second, y_first)
+    return _product(role, (x_first, x_second), (y_first, y_second))
+
+
+def _product(role: int | None, x: tuple[Words, Words], y: tuple[Words, Words]) -> Words:
+    labels, shape = _describe(x[0].shape, y[0].shape)
+    result = np.zeros(shape, np.uint64)
+    accumulate(role, labels, x, y, result)
+    return result
+
+
+@functools.lru_cache(maxsize=1024)
+def _describe(x: Shape, y: Shape) -> tuple[Labels, Shape]:
+    if len(x) < 2 or len(y) < 2 or x[-1] != y[-2]:
+        raise ValueError(f"cannot multiply matrices of shapes {x} and {y}")
+    batch = np.broadcast_shapes(x[:-2], y[:-2])
+    letters = "".join(map(chr, range(len(batch))))
+    x_letters, y_letters = (letters[len(batch) + 2 - len(shape) :] for shape in (x, y))
+    return (x_letters + "ik", y_letters + "kj", letters + "ij"), (*batch, x[-2], y[-1])

@@ -1,20 +1,20 @@
 """A small pool that spreads serial, GIL-free kernels over cores. Any number of threads may use it at once."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 # Waking a thread costs some 50 us; this many multiply-adds take ten times as long.
 _WORK_PER_THREAD = 1 << 22
 
-_count: int | None = None
-_pool: ThreadPoolExecutor | None = None
+_count = 0  # not chosen yet
+_pool: ThreadPoolExecutor
 
 
 def count() -> int:
     """How many threads one product may use: MPC_THREADS, or else every core available to this process."""
-    if _count is None:
+    if not _count:
         set_count(_default_count())
-    assert _count is not None
     return _count
 
 
@@ -26,6 +26,24 @@ def set_count(threads: int) -> None:
     # The old pool is dropped, not shut down: a product that still uses it finishes, and then its threads end.
     _pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="mpc-kernel")
     _count = threads
+
+
+def worth_using(multiply_adds: int) -> int:
+    """How many threads pay for a product of this size."""
+    return 1 if multiply_adds < 2 * _WORK_PER_THREAD else min(count(), multiply_adds // _WORK_PER_THREAD)
+
+
+def spread(task: Callable[[int], None], parts: int) -> None:
+    """Run task(0) to task(parts - 1) side by side, and return when all have ended."""
+    count()
+    futures = {part: _pool.submit(task, part) for part in range(1, parts)}
+    task(0)
+    for part, future in reversed(futures.items()):
+        if future.cancel():  # the pool is busy with other callers' work, so waiting would idle this core
+            task(part)
+    for future in futures.values():
+        if not future.cancelled():
+            future.result()
 
 
 def _default_count() -> int:

@@ -1,0 +1,159 @@
+"""Sums of products over labelled axes, as in np.einsum: the one operation behind matmul and convolution.
+
+Party i holds components i and i + 1 of x = x0 + x1 + x2, and of y. Its usual share of x y is
+x_i (y_i + y_i+1) + x_i+1 y_i, which is two products. Larger shapes use little more than one. With x2 = 2 h + b,
+where b is the low bit, the three shares are
+
+    (x1 - x0) (y0 - y1),    (h + x1) (y2 + 2 y1) + b (y2 + y1),    (h + x0) (y2 + 2 y0) + b y0,
+
+and a product with bits is cheap. The parties must agree on the formula, and on which operand gives the bits, so
+both depend on shapes alone: never on strides, the CPU or the number of threads.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpc_kernels import loops, threads, tiles
+
+Words = NDArray[np.uint64]
+Shape = tuple[int, ...]
+Labels = tuple[str, str, str]  # a letter for each axis of x, of y and of the result
+
+_TINY = 400  # multiply-adds in one matrix product, below which setting up tiles takes longer than plain loops
+
+
+class _Axis(NamedTuple):
+    """An extent, and strides in words. The stride is 0 through an array that lacks the axis."""
+
+    extent: int
+    x: int
+    y: int
+    result: int
+
+    def mirrored(self) -> "_Axis":
+        return self._replace(x=self.y, y=self.x)
+
+
+_NO_AXIS = _Axis(1, 0, 0, 0)
+
+
+class _Plan(NamedTuple):
+    tiled: bool
+    mirrored: bool  # whether the kernel takes y as its first operand
+    axes: NDArray[np.int64]
+    places: dict[str, tuple[int, ...]]  # where each label longer than 1 is in `axes`
+    multiply_adds: int
+
+
+def accumulate(
+    role: int | None, labels: Labels, x: tuple[Words, Words], y: tuple[Words, Words], result: Words, overlap: str = ""
+) -> None:
+    """Add into `result` this role's additive share of the product, or with no role the product of x[0] and y[0].
+
+    Axes of length 1 broadcast. Along the axes named in `overlap`, the result may hold one word several times.
+    """
+    (p, q), (r, s) = _alike(*x), _alike(*y)
+    plan = _plan(labels, (p.shape, r.shape, result.shape), (p.strides, r.strides, result.strides))
+    if not plan.multiply_adds:
+        return
+    parts = threads.worth_using(plan.multiply_adds)
+    candidates = [label for label in plan.places if label not in overlap] if parts > 1 else []
+    if not candidates:
+        _run(role, plan, p, q, r, s, result)
+        return
+
+    label = max(candidates, key=lambda label: plan.axes[plan.places[label]][0])
+    extent = int(plan.axes[plan.places[label]][0])
+    parts = min(parts, extent)
+    # Threads that divide a summed axis all reach the whole result, so each needs its own.
+    totals = [result] + [result if label in labels[2] else np.zeros_like(result) for _ in range(1, parts)]
+
+    def run_part(part: int) -> None:
+        start, stop = extent * part // parts, extent * (part + 1) // parts
+        axes = plan.axes.copy()
+        axes[plan.places[label]][0] = stop - start
+        arrays = zip((p, q, r, s, totals[part]), (labels[0], labels[0], labels[1], labels[1], labels[2]), strict=True)
+        _run(role, plan._replace(axes=axes), *(_from(array, names.find(label), start) for array, names in arrays))
+
+    threads.spread(run_part, parts)
+    for total in totals:
+        if total is not result:
+            result += total
+
+
+def _alike(first: Words, second: Words) -> tuple[Words, Words]:
+    """Two components laid out the same way, since the kernels find both by one offset."""
+    if first.shape != second.shape:
+        raise ValueError(f"the components of a share have different shapes, {first.shape} and {second.shape}")
+    alike = first.strides == second.strides or first.squeeze().strides == second.squeeze().strides
+    if alike and first.flags.aligned and second.flags.aligned:
+        return first, second
+    return np.require(first, requirements="CA"), np.require(second, requirements="CA")
+
+
+def _from(array: Words, axis: int, start: int) -> Words:
+    return array if axis < 0 or array.shape[axis] == 1 else array[(*[slice(None)] * axis, slice(start, None))]
+
+
+def _run(role: int | None, plan: _Plan, p: Words, q: Words, r: Words, s: Words, result: Words) -> None:
+    if plan.mirrored:
+        p, q, r, s = r, s, p, q
+    x, y = (0,) * (p.ndim - 1), (0,) * (r.ndim - 1)  # first rows, so that one kernel serves any number of dimensions
+    p, q, r, s, result = p[x], q[x], r[y], s[y], result[(0,) * (result.ndim - 1)]
+    if not plan.tiled:
+        loops.accumulate(role is not None, plan.axes, p, q, r, s, result)
+    elif role is None:
+        tiles.accumulate(tiles.PLAIN, plan.axes, p, q, r, s, result)
+    elif role == 0:
+        tiles.accumulate(tiles.DIFFERENCES, plan.axes, q, p, r, s, result)
+    elif role == 1:
+        tiles.accumulate(tiles.HALVES_AND_SUM, plan.axes, q, p, s, r, result)
+    else:
+        tiles.accumulate(tiles.HALVES_AND_SECOND, plan.axes, p, q, r, s, result)
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(labels: Labels, shapes: tuple[Shape, ...], strides: tuple[Shape, ...]) -> _Plan:
+    batch, rows, columns, depth = groups = _group_axes(labels, shapes, strides)
+    count, m, n, k = (math.prod(axis.extent for axis in group.values()) for group in groups)
+    tiled = min(m, n) > 1 and k > 2 and m * n * k > _TINY
+    if tiled:
+        mirrored = n > m  # tables are built for the columns, so they should be the fewer
+        groups = [batch, columns, rows, depth] if mirrored else groups
+    else:
+        groups = [_nest(batch | rows | columns | depth)]
+        mirrored = next(iter(groups[0].values()), _NO_AXIS).x == 0
+
+    axes = np.full((len(groups), max(1 if tiled else 2, *map(len, groups)), len(_NO_AXIS)), _NO_AXIS, np.int64)
+    places: dict[str, tuple[int, ...]] = {}
+    for g, group in enumerate(groups):
+        for i, (label, axis) in enumerate(group.items()):
+            axes[g, i] = axis.mirrored() if mirrored else axis
+            places[label] = (g, i) if tiled else (i,)
+    return _Plan(tiled, mirrored, axes if tiled else axes[0], places, count * m * n * k)
+
+
+def _group_axes(labels: Labels, shapes: tuple[Shape, ...], strides: tuple[Shape, ...]) -> list[dict[str, _Axis]]:
+    """The axes of the batch, the rows, the columns and the depth, each with its innermost first."""
+    groups: list[dict[str, _Axis]] = [{}, {}, {}, {}]
+    x, y, result = (
+        {label: (extent, step // 8) for label, extent, step in zip(*layout, strict=True) if extent != 1}
+        for layout in zip(labels, shapes, strides, strict=True)
+    )
+    for label in reversed(x | y | result):
+        extents = [array[label][0] for array in (x, y, result) if label in array]
+        if len(extents) < 2 or len(set(extents)) > 1:
+            raise ValueError(f"shapes {shapes[0]} and {shapes[1]} do not multiply to shape {shapes[2]}")
+        lacking = [label not in array for array in (y, x, result)]
+        group = 1 + lacking.index(True) if any(lacking) else tiles.BATCH
+        groups[group][label] = _Axis(extents[0], *(array.get(label, (1, 0))[1] for array in (x, y, result)))
+    return groups
+
+
+def _nest(axes: dict[str, _Axis]) -> dict[str, _Axis]:
+    """Order plain loops so that the innermost takes the shortest steps through memory."""
+    return dict(sorted(axes.items(), key=lambda item: sum(map(abs, item[1][1:]))))
