@@ -11,14 +11,12 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from mpc import errors
+# This package is not imported before the script runs, which may first want to set NumPy's or numba's environment.
+_LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
 
-_LIBRARIES = (
-    os.path.dirname(errors.__file__) + os.sep,
-    sysconfig.get_path("stdlib"),
-    sysconfig.get_path("purelib"),
-    "<",
-)
+
+def is_ours(error: BaseException, name: str) -> bool:
+    return isinstance(error, getattr(sys.modules.get("mpc.errors"), name, ()))
 
 
 def describe(error: BaseException, script: str) -> str:
@@ -27,7 +25,7 @@ def describe(error: BaseException, script: str) -> str:
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename in (__file__, runpy.run_path.__code__.co_filename):
         trace = trace.tb_next
-    if not isinstance(error, errors.Error):
+    if not is_ours(error, "Error"):
         return "".join(traceback.format_exception(type(error), error, trace)).rstrip()
     frames = traceback.extract_tb(trace)
     own = [frame for frame in frames if frame.filename == script or not frame.filename.startswith(_LIBRARIES)]
@@ -37,7 +35,7 @@ def describe(error: BaseException, script: str) -> str:
 
 def report(error: BaseException, script: str, path: Path) -> None:
     """The first line says whether the failure may be a mere consequence of another party's."""
-    kind = "consequence" if isinstance(error, errors.NetworkError) else "cause"
+    kind = "consequence" if is_ours(error, "NetworkError") else "cause"
     draft = path.with_suffix(".draft")
     draft.write_text(f"{kind}\n{describe(error, script)}", encoding="utf-8", errors="backslashreplace")
     draft.replace(path)

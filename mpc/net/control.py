@@ -4,13 +4,13 @@ Each party listens under CURVE and connects to both peers, so a connection carri
 """
 
 import contextlib
+import math
 import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 import zmq
 
@@ -20,7 +20,7 @@ from mpc.net.address import Address
 from mpc.net.cluster import Cluster, Key, Party
 from mpc.net.network import peers_of
 from mpc.net.notes import Note
-from mpc.net.sockets import Socket, Sockets, dial, listen, next_event
+from mpc.net.sockets import Socket, Sockets, dial, listen, next_event, sender_of
 
 MAX_CAUSE_CHARACTERS = 8000
 MAX_STATUS_BYTES = 1 << 17
@@ -49,6 +49,7 @@ class Peer:
     joined: bool = False
     """It has our hello, and we have its."""
     left: bool = False
+    """It has all that we sent."""
     lost_at: float | None = None
     heard_at: float = 0.0
     notes_sent: int = 0
@@ -73,11 +74,13 @@ class Control:
         self._nonce = secrets.token_hex()
         self._interval = min(1.0, timeout / 8)
         self._questions = 0
+        self._next_ping = 0.0
+        self._leaving = False
         self._changed = threading.Condition()  # its lock also lets two threads share the outboxes
         # Without a high-water mark the queue is never full, so ZeroMQ's heartbeats never drop a healthy peer.
         self._inbox = sockets.curve_server(zmq.PULL, key, _DOMAIN, maxmsgsize=notes.MAX_NOTE_BYTES, rcvhwm=0)
         listen(self._inbox, cluster.parties[role].listener)
-        self._handlers: dict[Socket, Callable[[], None]] = {sockets.gate: sockets.answer_gate}
+        self._monitors: dict[Socket, Peer] = {}
         self.peers = {peer: self._prepare(cluster.parties[peer], key) for peer in peers_of(role)}
         self._thread = threading.Thread(target=self._serve, name="mpc control", daemon=True)
         self._wake = -1
@@ -102,7 +105,7 @@ class Control:
         for role, peer in self.peers.items():
             for socket, wanted in (peer.outbox, events), (data_sockets[role], 0):
                 monitor = self._sockets.watch(socket, wanted | zmq.EVENT_DISCONNECTED)
-                self._handlers[monitor] = partial(self._on_event, peer, monitor)
+                self._monitors[monitor] = peer
             dial(peer.outbox, addresses[role])
         self._woken, self._wake = os.pipe()
         self._thread.start()
@@ -137,6 +140,14 @@ class Control:
                 self._changed.notify_all()
             return NetworkError(self.failure)
 
+    def say_goodbye(self) -> None:
+        """Tell the peers that we have all that they sent, and wait to hear the same."""
+        self._leaving = True
+        for peer in self.peers.values():
+            self.tell(peer, "bye")
+        if not self.wait(lambda: all(peer.left for peer in self.peers.values()), math.inf):
+            raise NetworkError(self.failure)
+
     def stop(self) -> None:
         """End the thread. The last notes get a moment to leave when the sockets close."""
         if self._wake >= 0:
@@ -159,32 +170,41 @@ class Control:
 
     def _serve(self) -> None:
         poller = zmq.Poller()
-        for source in (*self._handlers, self._inbox, self._woken):
+        for source in (*self._monitors, self._sockets.gate, self._inbox, self._woken):
             poller.register(source, zmq.POLLIN)
-        next_ping = 0.0
-        while self._woken not in (ready := dict(poller.poll(_milliseconds(self._patience())))):
-            with self._changed:
-                # Events come first, so that the end of an earlier session's connection is not taken for this one's.
-                if events := [handle for socket, handle in self._handlers.items() if socket in ready]:
-                    for handle in events:
-                        handle()
-                if self._inbox in ready and not ready.keys() & (self._handlers.keys() - {self._sockets.gate}):
-                    frame = self._inbox.recv(copy=False)
-                    self._on_note(self.peers[int(frame.get("User-Id"))], notes.decode(frame.bytes))  # type: ignore[arg-type]
-                elif self._inbox not in ready:
-                    self._check_losses()
-                if time.monotonic() >= next_ping:
-                    next_ping = time.monotonic() + self._interval
-                    for peer in self.peers.values():
-                        self.tell(peer, "ping", frames=peer.frames_sent())
-                self._changed.notify_all()
+        try:
+            while self._woken not in (ready := dict(poller.poll(_milliseconds(self._patience())))):
+                with self._changed:
+                    self._attend(ready)
+                    self._ping()
+                    self._changed.notify_all()
+        except Exception as error:
+            self.fail(f"the control channel broke with {type(error).__name__}")  # else the script would wait for good
+            raise
 
     def _patience(self) -> float:
-        losing = self.failure is None and any(peer.lost_at and not peer.left for peer in self.peers.values())
-        return min(self._interval, _GRACE / 8) if losing else self._interval
+        return min(self._interval, _GRACE / 8) if self.failure is None and self._losses() else self._interval
 
-    def _on_event(self, peer: Peer, monitor: Socket) -> None:
-        event = next_event(monitor)
+    def _attend(self, ready: Container[Socket]) -> None:
+        if self._sockets.gate in ready:
+            self._sockets.answer_gate()
+        # Events come before notes, so that the end of an earlier session's connection is not taken for this one's.
+        if monitors := [monitor for monitor in self._monitors if monitor in ready]:
+            for monitor in monitors:
+                self._on_event(self._monitors[monitor], next_event(monitor))
+        elif self._inbox in ready:
+            frame = self._inbox.recv(copy=False)
+            self._on_note(self.peers[int(sender_of(frame))], notes.decode(frame.bytes))
+        else:
+            self._check_losses()
+
+    def _ping(self) -> None:
+        if time.monotonic() >= self._next_ping:
+            self._next_ping = time.monotonic() + self._interval
+            for peer in self.peers.values():
+                self.tell(peer, "ping", frames=peer.frames_sent())
+
+    def _on_event(self, peer: Peer, event: int) -> None:
         if event == zmq.EVENT_DISCONNECTED:
             if peer.joined:
                 peer.lost_at = peer.lost_at or time.monotonic()
@@ -236,8 +256,13 @@ class Control:
             case "bye":
                 peer.left = True
 
+    def _losses(self) -> list[tuple[float, int]]:
+        """When each peer went away, apart from those that did so after both sides said goodbye."""
+        peers = self.peers.items()
+        return [(peer.lost_at, role) for role, peer in peers if peer.lost_at and not (peer.left and self._leaving)]
+
     def _check_losses(self) -> None:
-        lost = [(peer.lost_at, role) for role, peer in self.peers.items() if peer.lost_at and not peer.left]
+        lost = self._losses()
         if not lost or time.monotonic() < min(lost)[0] + _GRACE:
             return
         lost_at, role = min(lost)

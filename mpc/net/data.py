@@ -21,12 +21,13 @@ from mpc.net.address import Address
 from mpc.net.control import Control, Peer
 from mpc.net.frames import MAX_FRAME_BYTES, DamagedError, EndedError, Frame, Opener, Sealer
 from mpc.net.network import Message, left_error
-from mpc.net.sockets import Socket, Sockets, dial, listen
+from mpc.net.sockets import Socket, Sockets, dial, listen, sender_of
 
 _DOMAIN = b"data"
 _QUEUE_FRAMES = 32  # at each end; the kernel's buffers, which size themselves, keep a long link full
 _TICK_MS = 20  # how long a socket blocks before failures and deadlocks are looked for
 _HANDSHAKE_BYTES = 1024
+_CAUSE_SECONDS = 2.0  # for the control channel to learn why a data connection has gone
 _MORE, _NO_WAIT = int(zmq.SNDMORE), int(zmq.NOBLOCK)
 # The compiled methods, without the Python wrappers that `zmq.Socket` puts round them.
 _send: Any = zmq.backend.Socket.send
@@ -86,7 +87,7 @@ class DataChannel:
             self._raise_failure()
             if self._outbox.poll(_TICK_MS):
                 route, *_, greeting = self._outbox.recv_multipart(copy=False)
-                self.lanes[int(greeting.get("User-Id"))].route = route.bytes  # type: ignore[arg-type]
+                self.lanes[int(sender_of(greeting))].route = route.bytes
         return missing
 
     def send(self, peer: int, tag: bytes, parts: Sequence[NDArray[Any]]) -> None:
@@ -112,8 +113,7 @@ class DataChannel:
         except DamagedError:
             raise self._damaged(lane) from None
         except EndedError:
-            cause = str(left_error(peer))
-            raise self._control.fail(cause) from None
+            raise self._control.fail(str(left_error(peer))) from None
 
     def finish(self) -> None:
         """Mark the end of our messages, and discard the peers' up to their ends."""
@@ -127,25 +127,28 @@ class DataChannel:
             except DamagedError:
                 raise self._damaged(lane) from None
             except EndedError:
-                self._control.tell(lane.peer, "bye")
+                continue
 
     def _wait_for_room(self, lane: Lane) -> None:
-        """Start a frame for the peer as soon as its queue has room."""
+        """Start a frame for the peer as soon as its queue has room. The peer may be waiting to send to us as well."""
+        self._read_ahead(lane)
+        if self._start_frame(lane, 0):
+            return
         with self._stall(lane) as third:
-            flags = _NO_WAIT
-            while True:
-                try:
-                    _send(self._outbox, lane.route, _MORE | flags)
-                    return
-                except zmq.Again:
-                    # The peer may in turn be waiting to send to us.
-                    flags = _NO_WAIT if self._read_ahead(lane) | self._unblock(lane, third) else 0
-                except zmq.ZMQError as error:
-                    if error.errno != zmq.EHOSTUNREACH:
-                        raise
-                    self._control.wait(bool, 2)  # for the control channel, which may know why
-                    raise self._control.fail(f"the data connection to {lane.peer.party} was lost: run again") from None
+            while not self._start_frame(lane, _NO_WAIT if self._read_ahead(lane) | self._unblock(lane, third) else 0):
                 self._raise_failure()
+
+    def _start_frame(self, lane: Lane, flags: int) -> bool:
+        try:
+            _send(self._outbox, lane.route, _MORE | flags)
+        except zmq.Again:
+            return False
+        except zmq.ZMQError as error:
+            if error.errno != zmq.EHOSTUNREACH:
+                raise
+            self._control.wait(lambda: False, _CAUSE_SECONDS)
+            raise self._control.fail(f"the data connection to {lane.peer.party} was lost: run again") from None
+        return True
 
     def _next_frame(self, lane: Lane) -> Frame:
         frame = self._wait_for_frame(lane, math.inf)
@@ -155,10 +158,8 @@ class DataChannel:
     def _wait_for_frame(self, lane: Lane, patience: float) -> Frame | None:
         if lane.read_ahead:
             return lane.read_ahead.popleft()
-        frame: Frame
         try:
-            frame = memoryview(_receive(lane.inbox, 0 if patience else _NO_WAIT, False))
-            return frame
+            return memoryview(_receive(lane.inbox, 0 if patience else _NO_WAIT, False))
         except zmq.Again:
             deadline = time.monotonic() + patience - _TICK_MS / 1000
         with self._stall(lane) as third:
@@ -166,8 +167,7 @@ class DataChannel:
                 self._raise_failure()
                 flags = _NO_WAIT if self._unblock(lane, third) or time.monotonic() >= deadline else 0
                 try:
-                    frame = memoryview(_receive(lane.inbox, flags, False))
-                    return frame
+                    return memoryview(_receive(lane.inbox, flags, False))
                 except zmq.Again:
                     self._check_progress(lane)
                 if time.monotonic() >= deadline:
@@ -194,11 +194,12 @@ class DataChannel:
         before = len(lane.read_ahead)
         while len(lane.read_ahead) < before + _QUEUE_FRAMES and lane.inbox.poll(0):
             lane.read_ahead.append(memoryview(_receive(lane.inbox, 0, False)))
+        self._check_progress(lane)
         return len(lane.read_ahead) > before
 
     def _check_progress(self, lane: Lane) -> None:
         """Fail if frames that the peer has announced on the control channel stay away."""
-        arrived, timeout = lane.opener.count, self._control.timeout
+        arrived, timeout = lane.opener.count + len(lane.read_ahead), self._control.timeout
         if lane.peer.frames_announced <= arrived:
             return
         if lane.overdue[0] != arrived:

@@ -16,8 +16,7 @@ Socket = zmq.Socket[bytes]
 class Sockets:
     """A ZeroMQ context, its sockets, and the gate that every incoming connection must pass.
 
-    The owner polls `gate` and calls `answer_gate`. A listener belongs to a domain, and a message that it receives
-    has the name under which its sender was admitted as the property "User-Id".
+    The owner polls `gate` and calls `answer_gate`. Each listener has a domain, with its own list of guests.
     """
 
     def __init__(self) -> None:
@@ -72,6 +71,11 @@ class Sockets:
         for socket in self._opened:
             socket.close()
         self._context.term()
+
+
+def sender_of(frame: zmq.Frame) -> str:
+    """The name under which the frame's sender was admitted."""
+    return str(frame.get("User-Id"))  # type: ignore[arg-type]
 
 
 def next_event(monitor: Socket) -> int:

@@ -13,7 +13,7 @@ _LAN_ROUND_TRIP = 0.002
 _PINGS = range(3, 51)
 _PING_SECONDS = 0.15
 _PROBE_BYTES = [1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 23]  # growing, as TCP's window does
-_PROBE_SECONDS = 0.1
+_PROBE_SECONDS = 0.25
 
 
 def profile(network: Network) -> Link:
@@ -49,7 +49,7 @@ def bandwidth(network: Network, peers: Sequence[int], delay: float) -> float:
     for size in _PROBE_BYTES:
         seconds = _largest(network, peers, _echo(network, peers, size))
         best = max(best, size / max(seconds - delay, seconds / 4))
-        if seconds > _PROBE_SECONDS + 4 * delay:
+        if seconds > _PROBE_SECONDS + 8 * delay:
             break
     return best
 

@@ -1,6 +1,5 @@
 """The network between three processes: joins the control and data channels into one `Network`."""
 
-import math
 import socket
 import time
 from collections.abc import Callable, Mapping
@@ -80,13 +79,10 @@ class TcpNetwork:
             self._release()
 
     def close(self) -> None:
-        """Waits for the peers to close too, and raises if one fails instead."""
-        control = self._control
         try:
-            if control.failure is None:
+            if self._control.failure is None:
                 self._data.finish()
-                if not control.wait(lambda: all(peer.left for peer in control.peers.values()), math.inf):
-                    raise NetworkError(control.failure)
+                self._control.say_goodbye()
         finally:
             self._release()
 
