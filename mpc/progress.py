@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 def progress_bar(label: str, total: int | None, *, unit: str = "") -> Iterator[Callable[[int], None]]:
     """Shows a bar on standard error if that is a terminal, and gives a function that advances it by a count.
 
-    With no `total` it shows the count so far. The bar is wiped at the end.
+    With no `total` it shows only the time taken. The bar is wiped at the end.
     """
     from rich import progress
     from rich.console import Console
 
     console = Console(stderr=True)
-    count = "{task.completed:,.0f}" + ("" if total is None else "/{task.total:,.0f}")
+    count = "" if total is None else "{task.completed:,.0f}/{task.total:,.0f} " + unit
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.TextColumn(f"{count} {unit}".rstrip()),
+        progress.TextColumn(count),
         progress.TimeElapsedColumn() if total is None else progress.TimeRemainingColumn(),
         console=console,
         transient=True,

@@ -90,6 +90,7 @@ def _report(summary: "Summary", out: str) -> list[str]:
     shared = summary.description
     lines = [f"Filled {_count(cells, 'empty cell')} in {name}." for name, cells in summary.filled.items()]
     lines += [f"Left all zeros for {_count(n, 'unknown value')} in {name}." for name, n in summary.unknown.items()]
+    lines += [f"{a} and {b} are separate columns. To merge them, pass --replace." for a, b in summary.lookalikes]
     if summary.first_row_taken_as_data:
         lines.append("The first row holds only numbers, so it was read as data. If they are names, pass --header.")
     if summary.recipe is not None:

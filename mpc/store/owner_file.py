@@ -26,7 +26,7 @@ from mpc.store.intake.source import Layout, Source
 from mpc.store.intake.table import OwnerTable
 from mpc.store.parts import description_path, part_path
 
-ProgressBar: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+ProgressBar: TypeAlias = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
 
 _BINARY_SUFFIXES = (".npy", ".parquet", ".pq")
 _FOREIGN_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".npz", ".zip", ".json", ".jsonl")
@@ -49,6 +49,7 @@ class Summary:
     recipe: Path | None = None
     filled: Mapping[str, int] = dataclasses.field(default_factory=dict)
     unknown: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    lookalikes: Sequence[tuple[str, str]] = ()
     first_row_taken_as_data: bool = False
 
 
@@ -73,7 +74,9 @@ def share_file(
         existing = [target for target in targets + [recipe_path(name)] * choices.makes_recipe if target.exists()]
     if existing and not force:
         raise FileError(f"{existing[0]} exists: pass --force to replace it, or choose another --out")
-    with _opened(path, layout) as opened:
+    with contextlib.ExitStack() as stack:
+        with progress("Opening", None):
+            opened = stack.enter_context(_opened(path, layout))
         if isinstance(opened, ArrayFile) and layout.names is None and choices == Choices():
             return _share_array(opened, name, fraction_bits, progress)
         source = _as_source(opened, layout)
@@ -111,7 +114,7 @@ def _share_table(
         writer.commit()
     description = dataclasses.replace(description, shape=(rows, *description.record_shape))
     guessed = not source.named and source.layout.header is None and not isinstance(source, ArraySource)
-    return Summary(description, saved, table.filled, table.unknown, guessed)
+    return Summary(description, saved, table.filled, table.unknown, table.lookalikes(), guessed)
 
 
 def _share_array(array: ArrayFile, name: str, fraction_bits: int, progress: ProgressBar) -> Summary:

@@ -56,7 +56,7 @@ def as_numbers(cells: pa.Array, layout: Layout, replacements: Sequence[Mapping[s
     """NaN stands for a cell that is empty or NaN."""
     if pa.types.is_string(cells.type) or (replacements and not pa.types.is_boolean(cells.type)):
         written = as_text(cells, replacements)
-        text = _with_decimal_point(written, layout)
+        text = _with_decimal_point(pc.replace_substring(written, "\u2212", "-"), layout)
         if (empty := pc.equal(text, "")).true_count:
             text = pc.if_else(empty, "nan", text)
         try:

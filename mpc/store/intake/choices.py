@@ -84,9 +84,9 @@ def _replacements(choices: Choices) -> list[dict[str, str]]:
     """Either side may hold '=', as in <=50K=0, so a rule is cut at each '=' and the cell decides which cut counts."""
     pairs = {}
     for rule in choices.replace:
-        if "=" not in rule:
+        if "=" not in rule[1:]:
             raise InvalidValueError(f"--replace takes OLD=NEW, not {rule!r}")
-        pairs |= {rule[:i].strip(): rule[i + 1 :].strip() for i, letter in enumerate(rule) if letter == "="}
+        pairs |= {rule[:i].strip(): rule[i + 1 :].strip() for i, letter in enumerate(rule) if i and letter == "="}
     return [pairs] if pairs else []
 
 

@@ -40,6 +40,8 @@ class Layout:
     names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
+        if not 0 <= self.skip < 2**31:
+            raise InvalidValueError(f"--skip is a number of lines, not {self.skip}")
         if self.decimal not in (".", ","):
             raise InvalidValueError(f"--decimal is . or , and not {self.decimal!r}")
         if self.thousands not in {None, ".", ",", " ", "'"} - {self.decimal}:

@@ -36,7 +36,7 @@ def find_column(names: list[str], wanted: str, where: str) -> int:
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class OwnerTable:
@@ -51,8 +51,19 @@ class OwnerTable:
         self._nameless = [i for i, name in enumerate(source.names) if whole and not name]
         self.filled: collections.Counter[str] = collections.Counter()
         self.unknown: collections.Counter[str] = collections.Counter()
-        if self._id in self._positions.values():
-            raise TableError(f"{self.id_column!r} cannot be both the id and a column of the recipe: drop one")
+        counts = collections.Counter([*recipe.shared_names, self.id_column])
+        if clashes := [name for name, count in counts.items() if count > 1]:
+            raise TableError(f"two columns of {where} would both be named {clashes[0]!r}: choose only one")
+
+    def lookalikes(self) -> list[tuple[str, str]]:
+        """Pairs of categories that are probably one, typed in two ways."""
+        pairs = []
+        for column in self.recipe.columns:
+            spellings: dict[str, str] = {}
+            for name in column.shared_names:
+                if (earlier := spellings.setdefault(_folded(name).rstrip("."), name)) != name:
+                    pairs.append((earlier, name))
+        return pairs
 
     def numbers(self, block: Block, column: Column) -> Reals:
         """As in the file, with NaN where the recipe is to fill a cell."""
@@ -69,13 +80,13 @@ class OwnerTable:
             text = as_text(cells, self.recipe.replacements)
             if column.fill is None:
                 refuse_first(is_blank(text), f"the cell is empty: give it a category with --fill '{column.name}=none'")
-            return text
+            distinct = text.dictionary_encode()  # an accent may be stored with its letter or after it
+            composed = [unicodedata.normalize("NFC", label) for label in distinct.dictionary.to_pylist()]
+            return pa.array(composed, pa.string()).take(distinct.indices)
 
     def blocks(self, fraction_bits: int, *, unknown_as_zero: bool = False) -> Iterator[tuple[Reals, Words | None]]:
         """Values and ids. A repeated id shows only at the end, so use nothing before the stream is exhausted."""
         names = self.recipe.shared_names
-        if clashes := [name for name, count in collections.Counter(names).items() if count > 1]:
-            raise TableError(f"two columns of {self.source.path} would both be named {clashes[0]!r}: choose it once")
         step, rows = max(1, BLOCK_CELLS // max(16, len(names))), 0
         with KeyRegister() as register:
             for wide in self.source.blocks():

@@ -26,9 +26,8 @@ _UNUSED = "\x1f"
 # Left to itself DuckDB skips leading rows and comments that do not fit, and types a column from a sample.
 _COMMON = "skip = $skip, encoding = $encoding, compression = $compression, header = false, all_varchar = true, \
     comment = '', quote = $quote, escape = $quote, parallel = false"
-# With a null string that never occurs, an empty cell is '' and NULL marks a row that ends early.
 _READ = f"read_csv($path, {_COMMON}, auto_detect = false, sep = $separator, columns = $columns, \
-    null_padding = $padding, nullstr = chr(1), strict_mode = $strict, hive_partitioning = false)"
+    null_padding = $padding, nullstr = $null_text, strict_mode = $strict, hive_partitioning = false)"
 _SKIP_HINT = "if a title comes before the table, pass --skip with its number of lines"
 
 
@@ -93,10 +92,17 @@ class TextSource(Source):
         }
 
     def _arguments(self, *, strict: bool) -> dict[str, object]:
-        several = self._cells > 1  # then a spare column takes the nothing after a separator that ends a line
-        columns = {f"c{i}": "VARCHAR" for i in range(self._cells + several)}
-        dialect = {"separator": self._separator, "columns": columns, "padding": several, "strict": strict}
-        return self._common_arguments() | dialect
+        several = self._cells > 1
+        return self._common_arguments() | {
+            "separator": self._separator,
+            "strict": strict,
+            # A spare column takes the nothing after a separator that ends a line.
+            "columns": {f"c{i}": "VARCHAR" for i in range(self._cells + several)},
+            # With a null text that never occurs, an empty cell is '' and NULL marks a row that ends early.
+            # In a single column only the empty one makes DuckDB report blank lines.
+            "null_text": "\x01" if several else "",
+            "padding": several,
+        }
 
     def _sniff(self) -> tuple[str, int]:
         """The separator, and the cells in a row. Rows that do not fit are ignored here, and refused when read."""
