@@ -4,10 +4,12 @@ It runs the target as Python would, but writes a failure to the file REPORT, for
 """
 
 import io
+import json
 import os
 import runpy
 import sys
 import sysconfig
+import time
 import traceback
 from pathlib import Path
 
@@ -34,10 +36,11 @@ def describe(error: BaseException, script: str) -> str:
 
 
 def report(error: BaseException, script: str, path: Path) -> None:
-    """The first line says whether the failure may be a mere consequence of another party's."""
-    kind = "consequence" if is_ours(error, "NetworkError") else "cause"
+    """A lost connection may be a mere consequence of another party's failure."""
+    status = error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else 1
+    failure = {"consequence": is_ours(error, "NetworkError"), "text": describe(error, script), "status": status}
     draft = path.with_suffix(".draft")
-    draft.write_text(f"{kind}\n{describe(error, script)}", encoding="utf-8", errors="backslashreplace")
+    draft.write_text(json.dumps({"time": time.time(), **failure}), encoding="ascii")
     draft.replace(path)
 
 

@@ -1,6 +1,7 @@
 """Runs one party or three, and sees to it that the first cause is shown and no process is left."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -78,9 +79,10 @@ class Failure:
     """Sorts causes before their consequences, and then by time."""
 
     consequence: bool
-    time: int
+    time: float
     role: int
     text: str
+    status: int
 
 
 class PartyProcess:
@@ -116,12 +118,13 @@ class PartyProcess:
     def failure(self) -> Failure | None:
         status = self.process.poll()
         if self._report.exists():
-            kind, _, text = self._report.read_text(encoding="utf-8").partition("\n")
-            return Failure(kind == "consequence", self._report.stat().st_mtime_ns, self.role, text)
+            return Failure(role=self.role, **json.loads(self._report.read_bytes()))
         if not status:
             return None
-        how = f"was killed by signal {-status} ({signal.strsignal(-status)})" if status < 0 else None
-        return Failure(False, time.time_ns(), self.role, how or f"exited with status {status}")
+        if status < 0:
+            how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
+            return Failure(False, time.time(), self.role, how, 128 - status)
+        return Failure(False, time.time(), self.role, f"exited with status {status}", status)
 
     def interrupt(self) -> None:
         if not self.has_ended():
@@ -138,7 +141,6 @@ def _supervise(command: list[str], environments: Mapping[int, Mapping[str, str]]
                 parties.append(PartyProcess(role, command, env, folder, in_front=not parties))
                 sweep(parties[-1].process.pid)
             failures = _watch(parties, signals)
-            statuses = {party.role: party.process.returncode for party in parties}
             for party in parties:
                 party.interrupt()
             _wait_until(lambda: all(party.has_ended() for party in parties), _GRACE_SECONDS)
@@ -152,8 +154,7 @@ def _supervise(command: list[str], environments: Mapping[int, Mapping[str, str]]
     if not failures:
         return 0
     _show(failures, with_roles=len(parties) > 1)
-    status = statuses[failures[0].role] or 1
-    return status if status > 0 else 128 - status
+    return failures[0].status
 
 
 def _watch(parties: list[PartyProcess], signals: list[int]) -> list[Failure]:

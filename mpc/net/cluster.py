@@ -40,7 +40,7 @@ class Key:
     def read(cls, path: FilePath) -> Self:
         table = _read_toml(path, "key file")
         try:
-            if "secret_key" not in table:
+            if not table.keys() & {"format", "secret_key"}:
                 raise InvalidValueError("it holds no private key: give the file that `mpc keygen --out` wrote")
             _check_format(table)
             key = cls(_parse_key(table, "secret_key"))

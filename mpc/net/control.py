@@ -178,6 +178,9 @@ class Control:
                     self._attend(ready)
                     self._ping()
                     self._changed.notify_all()
+                if self.failure is not None and not self._inbox.closed:
+                    poller.unregister(self._inbox)
+                    self._inbox.close()  # a peer that our last note cannot reach notices this instead
         except Exception as error:
             self.fail(f"the control channel broke with {type(error).__name__}")  # else the script would wait for good
             raise

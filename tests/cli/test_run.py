@@ -1,0 +1,149 @@
+"""The launcher, with scripts that need no session."""
+
+import os
+import pty
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from mpc.launcher import run_local
+from mpc.net.local import throwaway_cluster
+from tests.net.processes import MPC, finish, is_running, run_mpc, seat_options, started
+from tests.net.wire import wait_for
+
+PRELUDE = "import os, signal, subprocess, sys, time; role = int(os.environ['MPC_ROLE'])\n"
+# Each party starts a process of its own, notes both ids and the keys' folder, and waits until all have.
+SETTLE = """
+child = subprocess.Popen(["sleep", "100"])
+with open(f"draft{role}", "w") as file:
+    print(os.getpid(), child.pid, os.path.dirname(os.environ["MPC_KEY_FILE"]), file=file)
+os.rename(f"draft{role}", f"up{role}")
+while not all(os.path.exists(f"up{other}") for other in range(3)):
+    time.sleep(0.01)
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(code):
+        Path("script.py").write_text(PRELUDE + code)
+        return "script.py"
+
+    return write
+
+
+def wait_until_settled():
+    wait_for(lambda: all(Path(f"up{role}").exists() for role in range(3)), 60)
+
+
+def assert_nothing_is_left():
+    for role in range(3):
+        party, child, folder = Path(f"up{role}").read_text().split()
+        wait_for(
+            lambda left=(party, child), folder=folder: not (any(map(is_running, left)) or Path(folder).exists()), 5
+        )
+
+
+def test_arguments_input_and_output(script):
+    Path("neighbour.py").write_text("NAME = 'neighbour'")
+    code = "import neighbour; print(__name__, neighbour.NAME, sys.argv, sys.stdin.read()); sys.stderr.write('end')"
+    result = run_mpc("run", script(code), "part{role}", "--role", "{x}", "--help", input="typed")
+    assert result.returncode == 0
+    assert sorted(result.stdout.splitlines()) == [
+        "[party 1] __main__ neighbour ['script.py', 'part1', '--role', '{x}', '--help'] ",
+        "[party 2] __main__ neighbour ['script.py', 'part2', '--role', '{x}', '--help'] ",
+        "__main__ neighbour ['script.py', 'part0', '--role', '{x}', '--help'] typed",
+    ]
+    assert result.stderr.count("end") == 3 and "[party 2] end\n" in result.stderr
+
+
+def test_a_module_its_seat_and_its_environment(script, capfd, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    monkeypatch.setenv("MPC_THREADS", "7")
+    script(
+        "from mpc.net.local import from_launcher; seat = from_launcher()\n"
+        "assert seat.key.secret.hex() not in str([os.environ, sys.orig_argv])\n"
+        "print(seat.role, seat.check, *map(os.getenv, ['OPENBLAS_NUM_THREADS', 'MPC_THREADS', 'EXTRA']), sys.argv[1])"
+    )
+    assert run_local("script", ["a"], module=True, check=True, env={"EXTRA": "x"}) == 0
+    assert sorted(capfd.readouterr().out.splitlines()) == [
+        "0 True 1 7 x a",
+        "[party 1] 1 True 1 7 x a",
+        "[party 2] 2 True 1 7 x a",
+    ]
+
+
+def test_party_0_has_the_terminal(script):
+    primary, secondary = pty.openpty()
+    with open(primary), open(secondary):
+        command = [*MPC, "run", script("assert sys.stderr.isatty() == (role == 0)")]
+        assert subprocess.run(command, stderr=secondary, timeout=60).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "shown"),
+    [
+        ("1 / 0", 1, '[party 1] Traceback (most recent call last):\n  File "script.py", line 10'),
+        ("os.kill(os.getpid(), signal.SIGKILL)", 137, "[party 1] was killed by signal 9"),
+        ("sys.exit(3)", 3, "[party 1] exited with status 3"),
+        ("sys.exit('no data')", 1, "[party 1] no data\n"),
+    ],
+    ids=["raises", "killed", "status", "message"],
+)
+def test_one_failure_is_shown_and_stops_parties_that_ignore_signals(script, capfd, failure, status, shown):
+    code = f"{SETTLE}signal.signal(signal.SIGINT, signal.SIG_IGN)\nif role == 1: {failure}\ntime.sleep(100)"
+    assert run_local(script(code)) == status
+    assert capfd.readouterr().err.startswith(shown)
+    assert_nothing_is_left()
+
+
+def test_our_error_is_one_message_with_the_script_s_line(script, capfd):
+    assert run_local(script("from mpc.net.cluster import Key\nKey.read('absent')")) == 1
+    assert capfd.readouterr().err == (
+        "error: the key file absent does not exist: check the path\n  at script.py, line 3: Key.read('absent')\n"
+    )
+
+
+def test_a_syntax_error_is_shown_once(script, capfd):
+    assert run_local(script("def")) == 1
+    shown = capfd.readouterr().err
+    assert shown.count("SyntaxError") == 1 and "runpy" not in shown
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_stopping_the_launcher_stops_the_parties(script, number):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would inherit "ignore"
+    with started([[*MPC, "run", script(SETTLE + "time.sleep(100)")]]) as (launcher,):
+        signal.signal(signal.SIGINT, previous)
+        wait_until_settled()
+        os.kill(launcher.pid, number)
+        launcher.wait(5)
+        result = finish(launcher)
+    expected = (-number, "") if number == signal.SIGKILL else (128 + number, f"stopped by {number.name}\n")
+    assert (result.returncode, result.stderr) == expected
+    assert_nothing_is_left()
+
+
+def test_one_party_of_a_cluster(script):
+    with throwaway_cluster() as folder:
+        code = "from mpc.net.local import from_launcher as seat; print(seat().role, seat().check, sys.argv[1])"
+        result = run_mpc("run", *seat_options(folder, 2), script(code), "{role}")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "2 False 2\n", "")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["absent.py"], "there is no script absent.py"),
+        (["--check", "--cluster", "c", "--role", "0", "--key", "k", "script.py"], "refused with --cluster"),
+        (["--role", "0", "script.py"], "give all three"),
+    ],
+)
+def test_mistakes_get_one_line(script, options, message):
+    script("")
+    result = run_mpc("run", *options)
+    assert result.returncode == 1 and message in result.stderr and result.stderr.count("\n") == 1
