@@ -36,9 +36,12 @@ def describe(error: BaseException, script: str) -> str:
 
 
 def report(error: BaseException, script: str, path: Path) -> None:
-    """A lost connection may be a mere consequence of another party's failure."""
+    """Only the first failure counts. It may be a mere consequence of another party's."""
+    if path.exists():
+        return
+    consequence = is_ours(error, "NetworkError") or getattr(error, "second_hand", False)
     status = error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else 1
-    failure = {"consequence": is_ours(error, "NetworkError"), "text": describe(error, script), "status": status}
+    failure = {"consequence": consequence, "text": describe(error, script), "status": status}
     draft = path.with_suffix(".draft")
     draft.write_text(json.dumps({"time": time.time(), **failure}), encoding="ascii")
     draft.replace(path)
@@ -49,8 +52,8 @@ def main() -> None:
     sys.argv = [target, *arguments]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, write_through=False)  # whole lines, and none lost to a kill
-    sys.excepthook = lambda *_: None  # the report takes the traceback's place; the session's hook still runs
-    launched = os.getpid()
+    # The report takes the traceback's place. A session that fails while it closes at exit calls this too.
+    sys.excepthook = lambda _kind, error, _trace: report(error, target, Path(report_path))
     try:
         if kind == "module":
             sys.path.insert(0, os.getcwd())
@@ -58,8 +61,8 @@ def main() -> None:
         else:
             sys.path.insert(0, os.path.dirname(os.path.realpath(target)))
             runpy.run_path(target, run_name="__main__")
-    except BaseException as error:
-        if os.getpid() == launched and not (isinstance(error, SystemExit) and error.code in (None, 0)):
+    except BaseException as error:  # not left to the hook, which the script may replace
+        if not (isinstance(error, SystemExit) and error.code in (None, 0)):
             report(error, target, Path(report_path))
             if isinstance(error, SystemExit) and not isinstance(error.code, int):
                 sys.exit(1)

@@ -22,8 +22,6 @@ from mpc.net.network import ROLES
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 1.0  # first for the others to notice a failure, then for them to clean up
 _LINE_BYTES = 1 << 16
-# By default glibc returns each large block to the system, and the next message or array pays for fresh pages.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 # Reads process groups until its input closes, which happens however the launcher ends, even by SIGKILL.
 _SWEEPER = 'groups=$(cat); kill -s KILL -- $groups 2>/dev/null; rm -rf -- "$0"'
 
@@ -95,7 +93,7 @@ class PartyProcess:
         stream = None if in_front else subprocess.PIPE
         self.process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("party.py"), self._report, kind, target, *args],
-            env={**_ALLOCATOR, **env},
+            env=env,
             stdin=None if in_front else subprocess.DEVNULL,
             stdout=stream,
             stderr=stream,

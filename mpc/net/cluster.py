@@ -196,8 +196,10 @@ def _refuse_unknown(table: dict[str, Any], known: tuple[str, ...]) -> None:
 
 def _check_format(table: dict[str, Any]) -> None:
     version = _required(table, "format")
+    if type(version) is not int:
+        raise InvalidValueError("`format` must be a whole number, without quotes")
     if version != FORMAT:
-        raise InvalidValueError(f"it is in format {version!r}, and this release reads format {FORMAT}: upgrade mpc")
+        raise InvalidValueError(f"it is in format {version}, and this release reads format {FORMAT}: upgrade mpc")
 
 
 def _parse_key(table: dict[str, Any], name: str) -> bytes:

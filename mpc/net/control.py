@@ -23,7 +23,7 @@ from mpc.net.notes import Note
 from mpc.net.sockets import Socket, Sockets, dial, listen, next_event, sender_of
 
 MAX_CAUSE_CHARACTERS = 8000
-MAX_STATUS_BYTES = 1 << 17
+MAX_STATUS_BYTES = 1 << 20  # JSON spends up to six bytes on one, and a note must hold them
 _DOMAIN = b"control"
 _GRACE = 0.5  # seconds: a peer's last note can arrive after its other connections have closed
 _ASK_SECONDS = 2.0
@@ -249,8 +249,8 @@ class Control:
             case "stalled":
                 peer.stalled_on_third = note["on_third"]
             case "ask":
-                status = self.status()[:MAX_STATUS_BYTES].decode("latin-1")
-                self.tell(peer, "answer", question=note["question"], status=status)
+                if len(status := self.status()) <= MAX_STATUS_BYTES:
+                    self.tell(peer, "answer", question=note["question"], status=status.decode("latin-1"))
             case "answer":
                 peer.answer = note
             case "stop":

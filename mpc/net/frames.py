@@ -89,7 +89,8 @@ class Sealer:
 
 def _chunks(pieces: Iterable[memoryview]) -> Iterator[list[memoryview]]:
     """The same bytes, in groups of CHUNK_BYTES and a last shorter one."""
-    chunk, room = [], CHUNK_BYTES
+    chunk: list[memoryview] = []
+    room = CHUNK_BYTES
     for piece in pieces:
         while len(piece) >= room:
             yield [*chunk, piece[:room]]

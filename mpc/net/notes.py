@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-MAX_NOTE_BYTES = 1 << 20
+MAX_NOTE_BYTES = 1 << 23
 
 Note = dict[str, Any]
 

@@ -75,7 +75,7 @@ class Sockets:
 
 def sender_of(frame: zmq.Frame) -> str:
     """The name under which the frame's sender was admitted."""
-    return str(frame.get("User-Id"))  # type: ignore[arg-type]
+    return str(frame.get("User-Id"))
 
 
 def next_event(monitor: Socket) -> int:

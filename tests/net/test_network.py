@@ -59,8 +59,8 @@ def test_each_pair_has_its_own_key(parties):
 
 
 def test_ask_returns_the_status_of_a_party_that_is_not_receiving(parties):
-    parties[1].status = lambda: bytes(range(256))
-    assert parties[0].ask(1) == bytes(range(256))
+    parties[1].status = lambda: bytes(range(256)) * 4096
+    assert parties[0].ask(1) == bytes(range(256)) * 4096
     assert parties[0].ask(2) == b""
 
 
