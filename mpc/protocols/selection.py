@@ -36,7 +36,7 @@ def keep(party: Party, bit: Bits, x: Share) -> Protocol[Share]:
             else:
                 kernels.keep_by_bit(b.first, value.first, value.second, u, w, y, _NONE, t)
 
-        return _dealt(party, party.masks(), b.shape, (WORD, WORD), deal, combine, result[chunk])
+        return from_dealt(party, party.masks(), b.shape, (WORD, WORD), deal, combine, result[chunk])
 
     yield from in_chunks(x.size, run)
     return result.reshape(shape)
@@ -60,7 +60,7 @@ def look_up(party: Party, index: Bits, tables: Words) -> Protocol[Share]:
             v, takes_base = (i.second, _ALL) if party.role == 1 else (i.first, _NONE)
             kernels.look_up(v, hot, tables, y, takes_base, t)
 
-        return _dealt(party, party.masks(), (tables.shape[1] - 1, i.size), (WORD,), deal, combine, result[:, chunk])
+        return from_dealt(party, party.masks(), (tables.shape[1] - 1, i.size), (WORD,), deal, combine, result[:, chunk])
 
     yield from in_chunks(flat.size, run, 2 * CHUNK // tables.shape[1])
     return result.reshape((len(tables), *index.shape))
@@ -71,7 +71,7 @@ def to_words(party: Party, bit: Bits) -> Protocol[Share]:
     return (yield from look_up(party, bit, _IDENTITY))[0]
 
 
-def _dealt(
+def from_dealt(
     party: Party,
     masks: Masks,
     shape: tuple[int, ...],

@@ -1,0 +1,157 @@
+"""Normal form: |x| = m * 2^e, with a mantissa m from 1 to 2 and a one-hot exponent e. Both are 0 where x is."""
+
+import decimal
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from mpc.encoding import RANGE_BITS, Shape, Words
+from mpc.fixed.number import Fixed, Product
+from mpc.fixed.spline import DIGITS, Spline, as_table
+from mpc.protocols.comparison import decompose
+from mpc.protocols.one_hot import entry, polynomial
+from mpc.protocols.party import Party
+from mpc.protocols.position import any_of, bits_below, leading_one, one_hot
+from mpc.protocols.rounds import Protocol, together
+from mpc.protocols.shares import Bits, Planes, Share
+
+PIECE_BITS = 5
+"""A function of the mantissa is a quadratic on each of 32 pieces: a reciprocal is then right to 2e-6."""
+MANTISSA_BITS = 24
+"""With more, rounding a quadratic's last coefficient would show."""
+FACTOR_BITS = 26
+"""Of a function of the mantissa, on its way to be scaled by a function of the exponent."""
+_GUARD_BITS = 32 - FACTOR_BITS
+
+
+@dataclass(frozen=True)
+class Normal:
+    """x, with a plane of `hot` for each of `exponents`."""
+
+    x: Fixed
+    hot: Planes
+    exponents: range
+    negative: Bits | None
+    digits: Planes
+    """The bits of |x|, from `PIECE_BITS` below the first exponent."""
+
+    def look_up(self, party: Party, *tables: Callable[[int], int]) -> Protocol[Share]:
+        """Whole-valued functions of the exponent, stacked on a new first axis; 0 where x is. Two rounds."""
+        return entry(party, self.hot, as_table(map(table, self.exponents) for table in tables), self.x.shape)
+
+    def mantissa(self, party: Party, bits: int = MANTISSA_BITS) -> Protocol[Fixed]:
+        """Three rounds."""
+        top = self.exponents[-1]
+        shifts = as_table([[0] * len(self.exponents), [1 << top - e for e in self.exponents]])
+        terms = yield from polynomial(party, self.hot, shifts, self.x.share, self.negative)
+        return (yield from Product(terms, top + self.x.bits, 2.0).rescale(party, bits))
+
+    def is_zero(self, party: Party) -> Planes:
+        return party.invert(any_of(self.hot))
+
+    def of_mantissa(self, party: Party, spline: Spline, odd: bool = False) -> Protocol[Product]:
+        """A spline from `fit_mantissa`, with the sign of x if `odd`; 0 where x is. Five rounds."""
+        mantissa, piece = yield from together(self.mantissa(party), self._piece(party))
+        return (yield from spline.at(party, mantissa, piece, self.negative if odd else None))
+
+    def mantissa_power(self, party: Party, exponent: float, odd: bool = False) -> Protocol[Fixed]:
+        """m^exponent, for exponents from -4 to 4. From -1 to 3 it is right to 2e-6. Seven rounds."""
+        value = yield from self.of_mantissa(party, _power_spline(exponent), odd)
+        return (yield from value.rescale(party, FACTOR_BITS))
+
+    def _piece(self, party: Party) -> Protocol[Planes]:
+        number = yield from bits_below(party, self.hot, self.digits)
+        hot = yield from one_hot(party, number)
+        return Planes.concatenate([hot[:1] ^ self.is_zero(party), hot[1:]])  # 0 spells 0 too, but is on no piece
+
+
+def normalise(party: Party, x: Fixed, *, signed: bool = False, least: int | None = None) -> Protocol[Normal]:
+    """Find the leading bit, among as many as the bound of x allows. Negative values count as 0 unless `signed`.
+
+    `least` promises that x is at least 2^least.
+    """
+    width = min(int(x.bound * 2.0**x.bits).bit_length(), RANGE_BITS)
+    planes = yield from decompose(party, x.share, width + 1)
+    sign, zeros = planes[-1:], party.constant_planes(np.zeros((PIECE_BITS, planes.shape[1]), np.uint64))
+    if signed:  # flipping the bits of -n and of the zeros after its point gives n, written with trailing ones
+        digits = Planes.concatenate([zeros, zeros[:1], planes[:-1]]) ^ sign
+        hot = yield from leading_one(party, digits[PIECE_BITS:])
+        return Normal(x, hot, range(-1 - x.bits, width - x.bits), sign.unpack(x.shape), digits)
+    lowest = 0 if least is None else least + x.bits
+    hot = yield from leading_one(party, planes[lowest:])
+    digits = Planes.concatenate([zeros, planes[:-1]])[lowest:]
+    return Normal(x, hot[:-1], range(lowest - x.bits, width - x.bits), None, digits)
+
+
+def fit_mantissa(function: Callable[[Decimal], Decimal], bits: int = FACTOR_BITS + 32) -> Spline:
+    return Spline.fit(function, 1, 2, pieces=1 << PIECE_BITS, degree=2, input_bits=MANTISSA_BITS, bits=bits)
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Public factors of any size, each in two limbs, so that no product with one overflows before its rescale."""
+
+    limbs: Words
+    bits: int
+    bound: float
+
+    @classmethod
+    def of(cls, function: Callable[[Decimal], Decimal], places: Sequence[int], bits: int) -> "Scales":
+        """The function at each place, for results with `bits` fraction bits."""
+        with decimal.localcontext(DIGITS):
+            words = [round(function(Decimal(place)) * 2 ** (bits + _GUARD_BITS)) for place in places]
+        low, high = [word % 2**32 for word in words], [word >> 32 for word in words]
+        return cls(
+            as_table([low, high] if any(high) else [low]), bits, max(map(abs, words)) / 2 ** (bits + _GUARD_BITS)
+        )
+
+    def select(self, party: Party, hot: Planes, shape: Shape) -> Protocol[Share]:
+        return entry(party, hot, self.limbs, shape)
+
+    def apply(self, party: Party, selected: Share, y: Fixed) -> Protocol[Fixed]:
+        """The selected factor times y, which is up to 16 in size. Two rounds."""
+        assert y.bits == FACTOR_BITS
+        bits = self.bits + _GUARD_BITS
+        limbs = [Fixed(selected[j], bits - 32 * j, 2.0 ** (32 * (j + 1) - bits)) for j in range(len(selected))]
+        low, *high = yield from together(*[(limb * y).rescale(party, self.bits) for limb in limbs])
+        return (low + high[0] if high else low).within(self.bound * y.bound)
+
+
+def small_power(party: Party, normal: Normal, exponent: float, bits: int, factor: float = 1.0) -> Protocol[Fixed]:
+    """factor * x^exponent with `bits` fraction bits, for exponents from -4 to 4; odd in x if x is signed.
+
+    The error is 1.2 units and that of `Normal.mantissa_power`. 0 gives 0. Nine rounds.
+    """
+    scales = _power_scales(exponent, factor, normal.exponents, bits)
+    selected, y = yield from together(
+        scales.select(party, normal.hot, normal.x.shape), normal.mantissa_power(party, exponent, odd=True)
+    )
+    return (yield from scales.apply(party, selected, y))
+
+
+def precise_reciprocal(party: Party, normal: Normal) -> Protocol[Fixed]:
+    """1 / m, with 28 fraction bits and right to 1e-8, by one step of Newton's method. Eleven rounds."""
+    m, y = yield from together(normal.mantissa(party, 30), normal.mantissa_power(party, -1))
+    correction = (-(yield from (m * y).within(1.01).rescale(party, 30))).plus(party, 2)
+    return (yield from (y * correction).within(1.01).rescale(party, 28))
+
+
+def precise_roots(party: Party, normal: Normal) -> Protocol[list[Fixed]]:
+    """sqrt(m) and 1 / sqrt(m), with 28 fraction bits and right to 1e-8, by a step of Goldschmidt's. 13 rounds."""
+    m, y = yield from together(normal.mantissa(party, 30), normal.mantissa_power(party, -0.5))
+    root = yield from (m * y).within(1.42).rescale(party, 30)
+    correction = (-(yield from (root * y).rescale(party, 29))).plus(party, 3).ldexp(-1).within(1.01)
+    return (yield from together((root * correction).rescale(party, 28), (y * correction).rescale(party, 28)))
+
+
+@functools.lru_cache(64)
+def _power_spline(exponent: float) -> Spline:
+    return fit_mantissa(lambda m: m ** Decimal(exponent))
+
+
+@functools.lru_cache(256)
+def _power_scales(exponent: float, factor: float, exponents: range, bits: int) -> Scales:
+    return Scales.of(lambda e: Decimal(factor) * 2 ** (e * Decimal(exponent)), exponents, bits)
