@@ -43,7 +43,7 @@ def reciprocal(
 
 @elementwise
 def sqrt(party: Party, x: Share, fraction_bits: int) -> Protocol[Share]:
-    """The root to 2 units + 2e-7 of it, from 0 to the top of the range. Negative values give 0."""
+    """The root to 2 units + 3e-7 of it, from 0 to the top of the range. Negative values give 0."""
     normal = yield from normalise(party, Fixed.of(x, fraction_bits))
     return (yield from small_power(party, normal, 0.5, fraction_bits)).share
 

@@ -31,14 +31,14 @@ def exp(party: Party, x: Share, fraction_bits: int, *, base: int | None = None) 
 
 @elementwise
 def log(party: Party, x: Share, fraction_bits: int, *, base: int | None = None) -> Protocol[Share]:
-    """The logarithm to 1 unit + 1e-6, from one unit to the top of the range. Anything less counts as one unit."""
+    """The logarithm to 1 unit + 2e-6, from one unit to the top of the range. Anything less counts as one unit."""
     normal = yield from normalise(party, Fixed.of(x, fraction_bits))
     return (yield from logarithm(party, normal, fraction_bits, base)).share
 
 
 @elementwise
 def power(party: Party, x: Share, fraction_bits: int, *, exponent: float) -> Protocol[Share]:
-    """x^exponent for x > 0, to 2 units + (4e-5 + 1e-6 * |exponent|) of it, while that is at most `exp`'s largest.
+    """x^exponent for x > 0, to 2 units + (4e-5 + 2e-6 * |exponent|) of it, while that is at most `exp`'s largest.
 
     For a positive exponent, 0 and negative values give 0.
     """
@@ -51,7 +51,7 @@ def power(party: Party, x: Share, fraction_bits: int, *, exponent: float) -> Pro
 
 @elementwise
 def secret_power(party: Party, x: Share, y: Share, fraction_bits: int) -> Protocol[Share]:
-    """x^y for x > 0 and |y| < 2^(31 - fraction bits), to 2 units + (4e-6 + 1e-6 * |y|) of it, as far as `exp` goes.
+    """x^y for x > 0 and |y| < 2^(31 - fraction bits), to 2 units + (4e-6 + 2e-6 * |y|) of it, as far as `exp` goes.
 
     Negative x counts as 0, and 0^y is right for y = 0 and from y = 0.2 on.
     """

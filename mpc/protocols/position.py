@@ -49,7 +49,7 @@ def intervals(
     """The digits of x >> low, each of the given number of bits and one-hot, and whether x lies beyond the last.
 
     No plane of a digit is set if x is negative or lies beyond. `signed=False` promises that x is not negative.
-    For six bits from bit 15, as a tree: 12 rounds, 120 bytes. As a ripple: 47 rounds, 96 bytes.
+    For six bits from bit 15, as a tree: 12 rounds, 126 bytes. As a ripple: 47 rounds, 97 bytes.
     """
     high = low + sum(digits)
     propagate, generate = yield from addends(party, x, 64)
