@@ -119,7 +119,7 @@ def _check_reader(reader: Reader) -> None:
 def _as_shares(value: Any, leading: Shape, expected: str) -> Shares:
     wanted = f"expected {expected}, an int64 array of shape ({', '.join(map(str, leading))}, ...)"
     try:
-        array = np.asanyarray(value)
+        array: NDArray[Any] = np.asanyarray(value)
     except ValueError:
         raise InvalidValueError(f"{wanted}, not arrays of different shapes") from None
     if array.dtype not in (np.int64, np.uint64):

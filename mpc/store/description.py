@@ -124,7 +124,8 @@ def from_json(text: bytes, source: str) -> tuple[Description, str]:
     try:
         if fields.keys() != _RULES.keys() or fields["sharing"] is None or not isinstance(checksum, str):
             raise InvalidValueError("it does not have the fields of a description")
-        return Description(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}), checksum
+        fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+        return Description(**fields), checksum
     except InvalidValueError as error:
         raise InvalidValueError(f"{source} is damaged ({error}): copy it again from its source") from None
 

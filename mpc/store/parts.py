@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import io
 import math
 import operator
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -188,7 +189,7 @@ def read_part(name: PathName, role: int, shape: int | Sequence[int] | None = Non
         return Part(path, description, _identity(file, description))
 
 
-def _identity(file: BinaryIO, description: Description) -> tuple[int, ...]:
+def _identity(file: io.BufferedReader, description: Description) -> tuple[int, ...]:
     status = os.fstat(file.fileno())
     return (status.st_ino,) if description.sharing is None else (status.st_ino, status.st_mtime_ns)  # bare ones grow
 
@@ -201,7 +202,7 @@ def _record_shape(shape: int | Sequence[int]) -> Shape:
     raise InvalidValueError(f"the shape of one record must be whole numbers, such as (13,), not {shape!r}")
 
 
-def _checked_description(file: BinaryIO, path: Path, json_path: Path, role: int) -> Description:
+def _checked_description(file: io.BufferedReader, path: Path, json_path: Path, role: int) -> Description:
     with file_errors("read", json_path), json_path.open("rb") as json_file:
         description, checksum = from_json(json_file.read(MAX_DESCRIPTION_BYTES + 1), str(json_path))
     if description.role != role:
@@ -215,7 +216,7 @@ def _checked_description(file: BinaryIO, path: Path, json_path: Path, role: int)
             f"{path} has {size:,} bytes where its description says {expected:,}: a part with a description "
             "cannot be appended to, so remove both files before a script appends under this name"
         )
-    if hashlib.file_digest(file, "sha256").hexdigest() != checksum:  # type: ignore[arg-type]
+    if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
         raise InvalidValueError(f"{path} does not match its checksum, so it is damaged or another part: {cure}")
     return description
 

@@ -13,7 +13,7 @@ from mpc.store.intake.source import Layout
 
 Reals: TypeAlias = NDArray[np.float64]
 
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _SPACES = " \u00a0\u202f"
 
 
@@ -31,7 +31,7 @@ def refuse_first(wrong: NDArray[np.bool_], problem: str) -> None:
 
 def looks_like_number(text: str) -> bool:
     """In any country's spelling. This tells a header from data, and converts nothing."""
-    return re.match(_NUMBER, re.sub(f"[.,'{_SPACES}]", "", text)) is not None
+    return re.match(_NUMBER, re.sub(f"[.,'\u2212{_SPACES}]", "", text)) is not None
 
 
 def is_blank(cells: pa.Array) -> NDArray[np.bool_]:
@@ -62,8 +62,7 @@ def as_numbers(cells: pa.Array, layout: Layout, replacements: Sequence[Mapping[s
         try:
             cells = text.cast(pa.float64())
         except pa.ArrowInvalid:
-            valid = pc.match_substring_regex(text, f"{_NUMBER}|^[-+]?(nan|inf|infinity)$", ignore_case=True)
-            position = int(_mask(valid).argmin())
+            position = int(_mask(pc.match_substring_regex(text, _NUMBER)).argmin())
             raise BadCellError(position, _not_a_number(written[position].as_py()), layout_may_help=True) from None
     values: Reals = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     refuse_first(np.isinf(values), "the value is infinite: mend it, or pass --replace OLD=NEW")

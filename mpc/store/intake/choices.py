@@ -82,7 +82,7 @@ def _adapted(source: Source, recipe: Recipe, choices: Choices) -> Recipe:
 
 def _replacements(choices: Choices) -> list[dict[str, str]]:
     """Either side may hold '=', as in <=50K=0, so a rule is cut at each '=' and the cell decides which cut counts."""
-    pairs = {}
+    pairs: dict[str, str] = {}
     for rule in choices.replace:
         if "=" not in rule[1:]:
             raise InvalidValueError(f"--replace takes OLD=NEW, not {rule!r}")

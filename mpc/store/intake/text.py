@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import duckdb
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from mpc.errors import Error, InvalidValueError
 from mpc.store.intake.cells import is_blank, looks_like_number
-from mpc.store.intake.source import Block, Layout, Source, TableError, database, stream
+from mpc.store.intake.source import BLOCK_CELLS, Block, Layout, Source, TableError, database, stream
 
 ENCODINGS = {"utf-8": "utf-8-sig", "utf-16": "utf-16", "latin-1": "latin-1"}
 """Those built into DuckDB, and Python's name for each."""
@@ -25,7 +26,7 @@ ENCODINGS = {"utf-8": "utf-8-sig", "utf-16": "utf-16", "latin-1": "latin-1"}
 _UNUSED = "\x1f"
 # Left to itself DuckDB skips leading rows and comments that do not fit, and types a column from a sample.
 _COMMON = "skip = $skip, encoding = $encoding, compression = $compression, header = false, all_varchar = true, \
-    comment = '', quote = $quote, escape = $quote, parallel = false"
+    comment = '', quote = $quote, escape = $quote"
 _READ = f"read_csv($path, {_COMMON}, auto_detect = false, sep = $separator, columns = $columns, \
     null_padding = $padding, nullstr = $null_text, strict_mode = $strict, hive_partitioning = false)"
 _SKIP_HINT = "if a title comes before the table, pass --skip with its number of lines"
@@ -40,18 +41,20 @@ class TextSource(Source):
         self.path, self.layout = path, layout
         self._gzipped = path.suffix.lower() == ".gz"
         self._aligned = layout.separator == "space"
-        self._separator, self._cells = (_UNUSED, 1) if self._aligned else self._sniff()
+        self._separator, self._cells = _UNUSED, 1
+        if not self._aligned:
+            self._separator, self._cells = self._sniff()
+        self._padding = self._cells > 1  # short rows are padded so that a line of spaces can pass as blank
         if self._cells == 1 and layout.separator is None and self._looks_aligned():
             self._aligned, self._separator = True, _UNUSED
+        with self._reading():
+            self._records = self._count()
         self._read_first_row()
-        with self._reading(), database() as connection:
-            count = connection.execute(f"SELECT count(*) FROM {_READ}", self._arguments(strict=False)).fetchall()
-        self._records = count[0][0]
         self.row_estimate = self._records - self._start
 
     def blocks(self) -> Iterator[Block]:
         width, pending = len(self.names), 0
-        for block in self._rows(self._records):
+        for block in self._rows(max(width, self._cells), self._records):
             block = block[int(np.searchsorted(block.rows, self._start)) :]
             self._check_width(block, width)
             if len(block) and self._cells == 1 and not self._aligned:
@@ -60,18 +63,21 @@ class TextSource(Source):
                 yield Block(block.columns[:width], block.rows)
 
     def place(self, row: int) -> str:
-        """DuckDB does not number lines, and a row may take several, so for an error they are counted here."""
+        return self._line(row, count_empty=self._cells == 1)  # among several columns DuckDB passes over empty lines
+
+    def _line(self, row: int, *, count_empty: bool) -> str:
+        """DuckDB numbers rows, and a row may take several lines, so for an error the lines are counted here."""
         opener = gzip.open if self._gzipped else open
         with (
             contextlib.suppress(csv.Error, OSError, EOFError, UnicodeError),
-            opener(self.path, "rt", encoding=ENCODINGS[self.layout.encoding], newline="") as file,
+            opener(self.path, "rt", encoding=ENCODINGS[self.layout.encoding], errors="replace", newline="") as file,
         ):
-            quoting = csv.QUOTE_NONE if self._aligned else csv.QUOTE_MINIMAL
+            quoting: Literal[0, 3] = csv.QUOTE_NONE if self._aligned else csv.QUOTE_MINIMAL
             lines = itertools.islice(file, self.layout.skip, None)
-            records = csv.reader(lines, delimiter=self._separator, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+            records = csv.reader(lines, delimiter=self._separator, quoting=quoting, skipinitialspace=True)
             before, left = 0, row
             for record in records:
-                left -= bool(record) or self._cells == 1  # DuckDB passes over empty lines, unless there is one column
+                left -= bool(record) or count_empty
                 if left < 0:
                     return f"line {self.layout.skip + before + 1}"
                 before = records.line_num
@@ -92,17 +98,29 @@ class TextSource(Source):
         }
 
     def _arguments(self, *, strict: bool) -> dict[str, object]:
-        several = self._cells > 1
         return self._common_arguments() | {
             "separator": self._separator,
             "strict": strict,
+            "padding": self._padding,
             # A spare column takes the nothing after a separator that ends a line.
-            "columns": {f"c{i}": "VARCHAR" for i in range(self._cells + several)},
+            "columns": {f"c{i}": "VARCHAR" for i in range(self._cells + self._padding)},
             # With a null text that never occurs, an empty cell is '' and NULL marks a row that ends early.
             # In a single column only the empty one makes DuckDB report blank lines.
-            "null_text": "\x01" if several else "",
-            "padding": several,
+            "null_text": "\x01" if self._cells > 1 else "",
         }
+
+    def _count(self) -> int:
+        """The records, including one that a quotation mark leaves unfinished. Also settles whether to pad rows."""
+        with database() as connection:
+            try:
+                counted = connection.execute(f"SELECT count(*) FROM {_READ}", self._arguments(strict=not self._padding))
+                return int(counted.fetchall()[0][0])
+            except duckdb.Error as error:
+                if not self._padding or "quoted new lines" not in str(error):
+                    raise
+        # Only DuckDB's serial scanner pads a file with line breaks in its cells, and that keeps it all in memory.
+        self._padding = False
+        return self._count()
 
     def _sniff(self) -> tuple[str, int]:
         """The separator, and the cells in a row. Rows that do not fit are ignored here, and refused when read."""
@@ -126,7 +144,7 @@ class TextSource(Source):
         return all(len(text.split()) > 1 for text in first_rows) and (not named_csv or "  " in "|".join(first_rows))
 
     def _head(self, rows: int) -> Block:
-        with contextlib.closing(self._rows()) as blocks:  # type: ignore[type-var]
+        with contextlib.closing(self._rows(BLOCK_CELLS)) as blocks:  # type: ignore[type-var]
             for block in blocks:
                 return block[:rows]
         raise TableError(f"{self.path} has no rows to read: check the file, its quotation marks, and --skip")
@@ -156,12 +174,12 @@ class TextSource(Source):
             f"It reads: {_shortened(cells)}",
         )
 
-    def _rows(self, expected: int | None = None) -> Iterator[Block]:
-        """Every row that is not blank, the header included."""
+    def _rows(self, width: int, expected: int | None = None) -> Iterator[Block]:
+        """Every row that is not blank, the header included. The greater the `width`, the shorter the blocks."""
         seen = 0
         with self._reading(), database() as connection:
             query = connection.sql(f"FROM {_READ}", params=self._arguments(strict=True))
-            for block in stream(query, 16 if self._aligned else self._cells):
+            for block in stream(query, width):
                 seen += len(block)
                 block = block.where(~_all_blank(block.columns))
                 if len(block):
@@ -198,14 +216,14 @@ class TextSource(Source):
 
     def _refusal(self, complaint: str) -> TableError:
         line = re.search(r"Error on Line: (\d+)", complaint)
-        place = f"line {line[1]}" if line else "a line"
+        place = self._line(int(line[1]) - 1 - self.layout.skip, count_empty=True) if line else "a line"
         if re.search("Invalid unicode|not [-\\w]+ encoded", complaint):
             return TableError(
                 f"{self.path}, {place} is not {self.layout.encoding} text: pass --encoding latin-1 or --encoding utf-16"
             )
-        if "Expected Number of Columns" in complaint:
-            return TableError(self._wrong_width(place, "more"))
-        if "unterminated quote" in complaint:
+        if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", complaint):
+            return TableError(self._wrong_width(place, "more" if int(counts[2]) > int(counts[1]) else "fewer"))
+        if re.search("unterminated quote|quoted new lines", complaint):
             return TableError(f"{self.path}, {place}: a quotation mark is not closed at the end of its cell: mend it")
         if "GZIP" in complaint:
             return TableError(f"{self.path} is cut short or not a gzip file: copy it again, or drop .gz from its name")

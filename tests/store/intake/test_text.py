@@ -52,9 +52,11 @@ REFUSALS = {
     "empty cell": ("a,b\n1,2\n,4\n", [], ["line 3, column 'a'", "--fill"]),
     "empty cell of one column": ("a\n1\n\n3\n", [], ["line 3, column 'a'", "--fill"]),
     "nan": ("a,b\n1,NaN\n", [], ["line 2, column 'b'", "--fill"]),
+    "nan in a first row of data": ("nan\n1\n", [], ["line 1, column 1", "--fill"]),
     "infinity": ("a,b\n1,-inf\n", ["--fill", 0], ["line 2, column 'b'", "infinite"]),
     "range": ("1,2\n3,1e15\n", [], ["line 2, column 2", "--fraction-bits"]),
     "short row": ("a,b,c\n1,2,3\n4,6\n7,8,9\n", ["--columns", "a,b", "--fill", 0], ["line 3 has fewer"]),
+    "short row after a cell of two lines": ('T\n\na,b\n\n1,"x\ny"\n2\n3,z\n', ["--skip", 2], ["line 7 has fewer"]),
     "long row": ("a,b\n1,2\n3,4,5\n6,7\n", [], ["line 3 has more"]),
     "very long row": ("a,b\n1,2\n3,4,,,5\n6,7\n", [], ["line 3 has more"]),
     "aligned short row": (" 1  2\n 3  4\n\n 5\n", [], ["line 4 has fewer"]),
@@ -122,6 +124,9 @@ class TestBeyondTheSample:
     @pytest.mark.parametrize("end", ["1,x\n", '"1,2\n3,4\n', '1,"2\n3,4\n', '1,"2\n3,"4"\n', "1\n", "1,2,3,4\n"])
     def test_a_late_fault_is_refused(self, end):
         assert "line 30002" in refusal(write(self.START + end))
+
+    def test_a_late_line_break_in_a_cell_is_read(self):
+        assert round_trip(write(self.START + '1,"2\n"\n\n,\n3,4\n')) == self.START + "1,2\n3,4\n"
 
     def test_empty_cells_of_one_column_are_kept_across_blocks(self):
         content = "a\n" + "1\n" * 2000 + "\n" * 5000 + "2\n\n"
