@@ -4,6 +4,9 @@
 class Error(Exception):
     """The base of every error that this package raises on purpose."""
 
+    second_hand = False
+    """Whether it may be only the echo of another party's error."""
+
 
 class InvalidValueError(Error, ValueError):
     """An argument, a shape or a file's content is wrong."""
@@ -38,6 +41,8 @@ class MissingFileError(FileError, FileNotFoundError):
 
 class NetworkError(Error, ConnectionError):
     """A party cannot be reached, was refused, went away or reported a failure."""
+
+    second_hand = True
 
 
 class DisagreementError(Error, RuntimeError):

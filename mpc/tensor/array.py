@@ -1,0 +1,149 @@
+"""NumPy's operators and methods, for everything that stands for a secret array."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from mpc.encoding import Kind, Shape
+from mpc.errors import InvalidTypeError
+from mpc.tensor.dispatch import FUNCTIONS, NUMPY_FUNCTIONS, Operand
+
+
+def _operator(name: str, *, reflected: bool = False) -> Callable[["Array", Any], "Array"]:
+    def method(self: "Array", other: Any) -> "Array":
+        result: Array = FUNCTIONS[name](other, self) if reflected else FUNCTIONS[name](self, other)
+        return result
+
+    return method
+
+
+def _operators(name: str) -> tuple[Callable[["Array", Any], "Array"], Callable[["Array", Any], "Array"]]:
+    return _operator(name), _operator(name, reflected=True)
+
+
+def _method(name: str) -> Callable[..., "Array"]:
+    def method(self: "Array", *args: Any, **kwargs: Any) -> "Array":
+        result: Array = FUNCTIONS[name](self, *args, **kwargs)
+        return result
+
+    method.__doc__ = f"`np.{name}` of this array."
+    return method
+
+
+def _unsupported(name: str) -> InvalidTypeError:
+    return InvalidTypeError(
+        f"np.{name} is not supported on secrets: write it with the functions in docs/functions.md, "
+        "or reveal the array first if all may see it"
+    )
+
+
+class Array(Operand):
+    __slots__ = ("_kind", "shape")
+    __hash__ = object.__hash__
+
+    shape: Shape
+    _kind: Kind
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._kind)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> "Array":
+        return self.transpose()
+
+    @property
+    def mT(self) -> "Array":
+        return self.swapaxes(-1, -2)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape={self.shape}, dtype={self._kind})"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise InvalidTypeError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Array"]:
+        return (self[row] for row in range(len(self)))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if "out" in kwargs:
+            raise InvalidTypeError("a secret result cannot be written into another array: write a = a + x, not a += x")
+        if method != "__call__" or ufunc not in NUMPY_FUNCTIONS:
+            raise _unsupported(ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}")
+        return NUMPY_FUNCTIONS[ufunc](*inputs, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function not in NUMPY_FUNCTIONS:
+            raise _unsupported(f"{function.__module__}.{function.__name__}".removeprefix("numpy."))
+        return NUMPY_FUNCTIONS[function](*args, **kwargs)
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise InvalidTypeError(
+            "a secret cannot become a NumPy array: call .reveal() if all may see it, np.stack to join secrets, "
+            "or np.take_along_axis to index a plain array with it"
+        )
+
+    def __bool__(self) -> NoReturn:
+        raise InvalidTypeError(
+            "a secret cannot decide an if, while, and, or, min or max of Python: use np.where, & and |, "
+            "np.minimum and np.maximum, or .reveal() if all may see it"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise InvalidTypeError("a secret cannot become a Python number: call .reveal() if all may see it")
+
+    __int__ = __index__ = __complex__ = item = tolist = __float__
+
+    def __format__(self, specification: str) -> str:
+        return self.__float__() if specification else repr(self)
+
+    def __reduce__(self) -> NoReturn:
+        raise InvalidTypeError("a secret cannot be pickled: write it with mpc.save")
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> "Array":
+        result: Array = FUNCTIONS["reshape"](self, shape[0] if len(shape) == 1 else shape, **kwargs)
+        return result
+
+    def transpose(self, *axes: Any) -> "Array":
+        result: Array = FUNCTIONS["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
+        return result
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __matmul__, __rmatmul__ = _operators("matmul")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __divmod__, __rdivmod__ = _operators("divmod")
+    __pow__, __rpow__ = _operators("power")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
+    __neg__, __pos__, __abs__, __invert__ = map(_method, ("negative", "positive", "absolute", "invert"))
+    __getitem__, __round__ = _method("getitem"), _method("round")
+    __copy__ = copy = _method("copy")
+
+    astype, clip, round, dot, take, repeat = map(_method, ("astype", "clip", "round", "dot", "take", "repeat"))
+    sum, mean, var, std, cumsum, trace = map(_method, ("sum", "mean", "var", "std", "cumsum", "trace"))
+    max, min, argmax, argmin, any, all = map(_method, ("max", "min", "argmax", "argmin", "any", "all"))
+    ravel, flatten, squeeze, swapaxes = map(_method, ("ravel", "ravel", "squeeze", "swapaxes"))
+    argsort, diagonal, prod = map(_method, ("argsort", "diagonal", "prod"))
+
+    def __deepcopy__(self, _: object) -> "Array":
+        return self.copy()
