@@ -10,7 +10,7 @@ from mpc.errors import Error
 from mpc.version import __version__
 
 if TYPE_CHECKING:
-    from mpc import aby3
+    from mpc import aby3, io, optimizer, reader
     from mpc.graph.executor import CPUPlace, CUDAPlace, Executor
     from mpc.graph.program import Program, data, default_main_program, default_startup_program, program_guard
     from mpc.session.session import role, stats
@@ -34,9 +34,12 @@ __all__ = [
     "default_main_program",
     "default_startup_program",
     "init",
+    "io",
     "load",
     "load_table",
+    "optimizer",
     "program_guard",
+    "reader",
     "role",
     "save",
     "share",
