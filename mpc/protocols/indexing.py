@@ -5,14 +5,14 @@ from typing import cast
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mpc.encoding import Words
+from mpc.encoding import Plain, Words
 from mpc.protocols.arithmetic import cross_matrices, reshare
 from mpc.protocols.comparison import is_negative
 from mpc.protocols.party import WORD, Party
 from mpc.protocols.rounds import CHUNK, IDLE, Exchange, Protocol, in_chunks
 from mpc.protocols.selection import to_words
 from mpc.protocols.shares import Share
-from mpc.protocols.sorting import Sorting, sort_keys, to_key
+from mpc.protocols.sorting import Sorting, sort_keys, sort_signed, to_key
 
 _WRAP_ROUNDS, _SORT_ROUNDS = 8, 200
 _LARGEST_ONE_HOT = 1 << 24  # entries; 256 MB at each party
@@ -67,6 +67,12 @@ def add_at(party: Party, rows: Share, index: Share, length: int) -> Protocol[Sha
     padded = rows.map(lambda part: np.pad(part, ((0, 0), (length, 0), (0, 0))))
     from_here_on = (yield from _running_sums(party, sorting, padded, -1))[:, :length]
     return -from_here_on.map(lambda part: np.diff(part, axis=1, append=np.uint64(0)))
+
+
+def count_earlier(party: Party, x: Share, counted: Plain) -> Protocol[Share]:
+    """For each value of a vector, how many of those that the public mask selects come no later in a stable sort."""
+    sorting = yield from sort_signed(party, x[None])
+    return (yield from _running_sums(party, sorting, party.constant(counted[None]), 1))[0]
 
 
 def _rotate(party: Party, index: Share, period: int, shift: int, result: Share) -> Protocol[None]:

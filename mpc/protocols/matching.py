@@ -1,0 +1,68 @@
+"""Which rows of two tables have the same key, and how to keep some rows while revealing only their number."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mpc.protocols.boolean import all_bits, all_planes, and_bits
+from mpc.protocols.party import Party
+from mpc.protocols.rounds import Protocol, together
+from mpc.protocols.selection import keep, to_words
+from mpc.protocols.shares import Bits, Boolean, Planes, Replicated, Share, slice_bits
+from mpc.protocols.sharing import reveal
+from mpc.protocols.shuffle import Permutation, permute, shuffle
+from mpc.protocols.sorting import sort_keys, to_key
+
+
+def number(party: Party, chosen: Bits) -> Protocol[Share]:
+    """1, 2, 3 and so on for the chosen rows, and 0 for the others. 4 rounds, 56 bytes."""
+    return (yield from keep(party, chosen, (yield from to_words(party, chosen)).map(np.cumsum)))
+
+
+def compact(party: Party, numbers: Share, columns: Sequence[Replicated]) -> Protocol[list[Any]]:
+    """The rows numbered 1, 2, 3 and so on, without those numbered 0. 3 rounds; 56 bytes a row and 32 a value.
+
+    The numbers are opened after a shuffle, in which any arrangement of them is as likely as any other.
+    """
+    numbers, *shuffled = yield from shuffle(party, [numbers, *columns])
+    opened = np.asarray((yield from reveal(party, numbers)))
+    rows = np.argsort(opened)[len(opened) - np.count_nonzero(opened) :]
+    return [x[rows] for x in shuffled]
+
+
+def match(party: Party, left: Share, right: Share) -> Protocol[Share]:
+    """For keys of shape (rows, words): the `number` of each row on the left, then of each on the right, then a flag.
+
+    Rows with equal keys get the same number, in an order that nobody knows. The flag is 1, and the numbers mean
+    nothing, if a key occurs twice on one side. It costs one sort of all the keys, and opens only what that does.
+    """
+    both = Share.concatenate([left, right])
+    if len(both) < 2:
+        return party.constant(np.zeros(len(both) + 1, np.uint64))
+    keys = yield from together(*[to_key(party, both[:, word]) for word in range(both.shape[1])])
+    sorting = yield from sort_keys(party, keys)
+    side = party.constant_bits(np.arange(len(both)) >= len(left))
+    side, *words = yield from sorting.apply(party, [side, *[key.words for key in keys]])
+    same = yield from _same_as_next(party, words)
+    matched = yield from and_bits(party, same, side[:-1] ^ side[1:])
+    numbers, repeats = yield from together(_number_at_random(party, matched), _any(party, same ^ matched))
+    for_both = numbers.map(lambda part: np.pad(part, (0, 1)) + np.pad(part, (1, 0)))
+    return Share.concatenate([*(yield from sorting.undo(party, [for_both])), repeats[None]])
+
+
+def _same_as_next(party: Party, words: Sequence[Boolean]) -> Protocol[Bits]:
+    differences = [(x[:-1] ^ x[1:]).map(slice_bits) for x in words]
+    planes = Planes.concatenate([Planes(x.first, x.second) for x in differences])
+    return (yield from all_planes(party, party.invert(planes))).unpack((len(words[0]) - 1,))
+
+
+def _number_at_random(party: Party, chosen: Bits) -> Protocol[Share]:
+    permutation = Permutation.draw(party, chosen.shape)
+    numbers = yield from number(party, *(yield from permute(party, permutation, [chosen])))
+    (numbers,) = yield from permute(party, permutation, [numbers], inverse=True)
+    return numbers
+
+
+def _any(party: Party, bits: Bits) -> Protocol[Share]:
+    return (yield from to_words(party, party.invert((yield from all_bits(party, party.invert(bits))))))
