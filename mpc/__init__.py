@@ -10,9 +10,10 @@ from mpc.errors import Error
 from mpc.version import __version__
 
 if TYPE_CHECKING:
-    from mpc import aby3, io, optimizer, reader
+    from mpc import aby3, initializer, io, layers, optimizer, reader
     from mpc.graph.executor import CPUPlace, CUDAPlace, Executor
     from mpc.graph.program import Program, data, default_main_program, default_startup_program, program_guard
+    from mpc.layers.parameters import ParamAttr
     from mpc.session.session import role, stats
     from mpc.session.start import init, simulate
     from mpc.tensor.ordering import shuffle
@@ -25,6 +26,7 @@ __all__ = [
     "CUDAPlace",
     "Error",
     "Executor",
+    "ParamAttr",
     "Program",
     "Table",
     "Tensor",
@@ -34,7 +36,9 @@ __all__ = [
     "default_main_program",
     "default_startup_program",
     "init",
+    "initializer",
     "io",
+    "layers",
     "load",
     "load_table",
     "optimizer",
@@ -52,6 +56,7 @@ __all__ = [
 _HOMES = {
     "mpc.graph.executor": ("CPUPlace", "CUDAPlace", "Executor"),
     "mpc.graph.program": ("Program", "data", "default_main_program", "default_startup_program", "program_guard"),
+    "mpc.layers.parameters": ("ParamAttr",),
     "mpc.session.session": ("role", "stats"),
     "mpc.session.start": ("init", "simulate"),
     "mpc.tensor.ordering": ("shuffle",),

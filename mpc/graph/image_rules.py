@@ -1,0 +1,29 @@
+"""Gradients of convolution and pooling."""
+
+from typing import Any
+
+from mpc.graph.gradients import differentiate
+from mpc.tensor import convolution, pooling
+from mpc.tensor.arithmetic import apply_product
+from mpc.tensor.array import Array
+from mpc.tensor.conversion import lift
+from mpc.tensor.dispatch import apply
+
+
+def _to_images(g: Any, y: Array, x: Array, w: Array, *, factor: Any, excess: int, **geometry: Any) -> Array:
+    return apply_product(convolution.IMAGE_GRADIENT, lift(g), w, x.shape, image_size=x.shape[2:], **geometry)
+
+
+def _to_filters(g: Any, y: Array, x: Array, w: Array, *, factor: Any, excess: int, **geometry: Any) -> Array:
+    return apply_product(convolution.FILTER_GRADIENT, x, lift(g), w.shape, filter_size=w.shape[2:], **geometry)
+
+
+def _to_winners(g: Any, y: Array, later_wins: Array, x: Array) -> Array:
+    return apply(pooling.RETREAT, (later_wins, lift(g)), x.shape, "float64", entrants=len(x))
+
+
+differentiate(convolution.CONVOLVE, _to_images, _to_filters)
+differentiate(
+    pooling.WINDOWS, lambda g, y, x, **public: apply(pooling.OVERLAY, (lift(g),), x.shape, "float64", **public)
+)
+differentiate(pooling.ADVANCE, None, _to_winners)

@@ -1,0 +1,59 @@
+"""Parameters' first values. Unless it is given as a Tensor, all three parties know such a value."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from mpc.encoding import Plain, Shape, as_plain
+from mpc.errors import InvalidValueError
+from mpc.tensor.tensor import Tensor, snapshot
+
+__all__ = ["Constant", "NumpyArrayInitializer", "Xavier"]
+
+
+def checked_seed(seed: Any) -> int | None:
+    if seed is not None and not (isinstance(seed, numbers.Integral) and int(seed) >= 0):
+        raise InvalidValueError(f"a seed is a whole number from 0 up, or None, not {seed!r}")
+    return None if seed is None else int(seed)
+
+
+class Constant:
+    """The same number everywhere."""
+
+    def __init__(self, value: float = 0.0) -> None:
+        if not (isinstance(value, numbers.Real) and math.isfinite(value)):
+            raise InvalidValueError("Constant takes one finite number: for an array, use NumpyArrayInitializer")
+        self._value = float(value)
+
+    def __call__(self, shape: Shape, generator: np.random.Generator) -> Plain:
+        return np.full(shape, self._value)
+
+
+class Xavier:
+    """Uniform or normal, with variance 2 / (fan in + fan out) (Glorot and Bengio, 2010).
+
+    With a seed, the values depend only on it and on the parameter's shape.
+    """
+
+    def __init__(self, *, uniform: bool = True, seed: int | None = None) -> None:
+        self._uniform, self._seed = uniform, checked_seed(seed)
+
+    def __call__(self, shape: Shape, generator: np.random.Generator) -> Plain:
+        if self._seed is not None:
+            generator = np.random.default_rng([self._seed, *shape])
+        fans = 2 * shape[0] if len(shape) == 1 else (shape[0] + shape[1]) * math.prod(shape[2:])
+        if self._uniform:
+            return generator.uniform(-1, 1, shape) * math.sqrt(6 / fans)
+        return generator.standard_normal(shape) * math.sqrt(2 / fans)
+
+
+class NumpyArrayInitializer:
+    """These values: a plain array that every party passes, or a Tensor, which stays secret."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = snapshot(value) if isinstance(value, Tensor) else as_plain(value).astype(float)
+
+    def __call__(self, shape: Shape, generator: np.random.Generator) -> Plain | Tensor:
+        return self._value

@@ -1,0 +1,54 @@
+"""Activation functions, and what every layer does last."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mpc.errors import InvalidValueError
+from mpc.graph.variable import Variable
+from mpc.tensor import functions
+from mpc.tensor.array import Array
+from mpc.tensor.conversion import lift
+from mpc.tensor.dispatch import array_function
+
+
+def named(result: Array, name: str | None) -> Array:
+    """In a Program, the result can be fetched by this name."""
+    return result.program.rename(result, name) if isinstance(result, Variable) else result
+
+
+@array_function("relu")
+def rectify(x: Any) -> Array:
+    result: Array = np.maximum(lift(x), 0)
+    return result
+
+
+def relu(input: Array, *, name: str | None = None) -> Array:
+    """max(input, 0), exactly."""
+    return named(rectify(input), name)
+
+
+def sigmoid(x: Array, *, name: str | None = None) -> Array:
+    """1 / (1 + exp(-x))."""
+    return named(functions.sigmoid(x), name)
+
+
+def softmax(input: Array, *, axis: int = -1, name: str | None = None) -> Array:
+    """exp(input), divided by its sum along an axis."""
+    return named(functions.softmax(input, axis), name)
+
+
+_BY_NAME: dict[str | None, Callable[[Array], Array]] = {
+    None: lambda x: x,
+    "relu": rectify,
+    "sigmoid": functions.sigmoid,
+    "softmax": functions.softmax,
+    "tanh": functions.tanh,
+}
+
+
+def activation(act: str | None) -> Callable[[Array], Array]:
+    if not isinstance(act, str | None) or act not in _BY_NAME:
+        raise InvalidValueError(f"act is one of {list(_BY_NAME)}, not {act!r}: apply any other to the layer's result")
+    return _BY_NAME[act]
