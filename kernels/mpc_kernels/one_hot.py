@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import int64, uint8, uint64
+from numba import int64, uint64
 
 from mpc_kernels.jit import inline, kernel, reads, writes
 
@@ -17,29 +17,34 @@ def _if(condition: Any, entry: Any) -> Any:
     return entry if condition else U(0)
 
 
-@kernel((ROWS, ROWS, int64, OUT_ROWS, writes(uint8)))
-def add_entries(planes: Any, tables: Any, start: int, sums: Any, counts: Any) -> None:
-    """For the values from `start` on: each table's sum over the planes whose bit is set, and how many those are.
+@kernel((ROWS, OUT_ROWS))
+def count_set(planes: Any, counter: Any) -> None:
+    """How many of the planes are set for each value, modulo 4, as two planes."""
+    counter[:] = 0
+    low, high = counter[0], counter[1]
+    for j in range(len(planes)):
+        plane = planes[j]
+        for i in range(len(plane)):
+            high[i] ^= low[i] & plane[i]
+            low[i] ^= plane[i]
 
-    The planes and the tables' entries are a multiple of four in number.
-    """
+
+@kernel((ROWS, ROWS, int64, OUT_ROWS))
+def add_entries(planes: Any, tables: Any, start: int, sums: Any) -> None:
+    """For the values from `start` on, each table's sum over the planes whose bit is set. Planes come in fours."""
     words, done = planes.shape[1], 0
     sums[:] = 0
-    counts[:] = 0
-    while done < len(counts):
+    while done < sums.shape[1]:
         row, word = divmod(start + done, words)
-        width, bit = min(TILE, words - word, len(counts) - done), U(1) << U(row)
-        count = counts[done : done + width]
+        width, bit = min(TILE, words - word, sums.shape[1] - done), U(1) << U(row)
         for j in range(0, len(planes), 4):
             a, b, c, d = planes[j, word:], planes[j + 1, word:], planes[j + 2, word:], planes[j + 3, word:]
-            for i in range(width):
-                count[i] += np.uint8(((a[i] & bit) >> U(row)) + ((b[i] & bit) >> U(row)))
-                count[i] += np.uint8(((c[i] & bit) >> U(row)) + ((d[i] & bit) >> U(row)))
             for k in range(len(tables)):
                 total = sums[k, done:]
                 p, q, r, s = tables[k, j], tables[k, j + 1], tables[k, j + 2], tables[k, j + 3]
-                for i in range(width):
-                    total[i] += _if(a[i] & bit, p) + _if(b[i] & bit, q) + _if(c[i] & bit, r) + _if(d[i] & bit, s)
+                if p | q | r | s:  # tables are public, and often sparse
+                    for i in range(width):
+                        total[i] += _if(a[i] & bit, p) + _if(b[i] & bit, q) + _if(c[i] & bit, r) + _if(d[i] & bit, s)
         done += width
 
 

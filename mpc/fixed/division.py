@@ -29,7 +29,8 @@ def divide(
         normal.mantissa_power(party, -1, odd=True), _shift(party, words, high, normal, gain)
     )
     upper, lower = yield from together(*[(limb * inverse).rescale(party, 0) for limb in limbs])
-    return upper.share + lower.share
+    quotient: Fixed = upper + lower
+    return quotient.share
 
 
 @elementwise

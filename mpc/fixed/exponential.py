@@ -9,7 +9,7 @@ import numpy as np
 
 from mpc.encoding import RANGE_BITS, Plain, Words
 from mpc.fixed.normal import FACTOR_BITS, MANTISSA_BITS, Normal, Scales, fit_mantissa, normalise, small_power
-from mpc.fixed.number import Fixed
+from mpc.fixed.number import Fixed, Product
 from mpc.fixed.slabs import elementwise
 from mpc.fixed.spline import DIGITS, Spline, as_table
 from mpc.protocols.one_hot import entry
@@ -66,14 +66,19 @@ def power_of(party: Party, y: Share, fraction_bits: int, *, base: Plain) -> Prot
 
     The public base is positive, broadcasts to y, and is not rounded.
     """
-    logs = np.array([float(DIGITS.ln(Decimal(each))) for each in base.ravel().tolist()]).reshape(base.shape)
-    product = yield from Fixed.of(y, fraction_bits).rescale(party, MANTISSA_BITS, logs)
+    product = yield from Fixed.of(y, fraction_bits).rescale(party, MANTISSA_BITS, public_log(base))
     return (yield from _exp_of_product(party, product.share, fraction_bits))
 
 
 @elementwise
 def _exp_of_product(party: Party, x: Share, fraction_bits: int) -> Protocol[Share]:
     return (yield from _exp(party, Fixed.of(x, MANTISSA_BITS), fraction_bits)).share
+
+
+def public_log(x: Plain | int) -> Plain:
+    """`np.log`, but with the same last digit on every machine."""
+    logs = [float(DIGITS.ln(Decimal(each))) for each in np.ravel(x).tolist()]
+    return np.array(logs).reshape(np.shape(x))
 
 
 def largest_power(fraction_bits: int) -> float:
@@ -94,7 +99,8 @@ def logarithm(
     table, spline = _log_table(normal.exponents, base, of_zero), _log_spline(base)
     hot = Planes.concatenate([normal.hot, normal.is_zero(party)])
     whole, fraction = yield from together(entry(party, hot, table, normal.x.shape), normal.of_mantissa(party, spline))
-    return (yield from (fraction + Fixed(whole[0], _LOG_BITS, -_LOG_OF_ZERO)).rescale(party, bits))
+    total: Product = fraction + Fixed(whole[0], _LOG_BITS, -_LOG_OF_ZERO)
+    return (yield from total.rescale(party, bits))
 
 
 class _Exponentials(NamedTuple):

@@ -117,7 +117,8 @@ class Scales:
         bits = self.bits + _GUARD_BITS
         limbs = [Fixed(selected[j], bits - 32 * j, 2.0 ** (32 * (j + 1) - bits)) for j in range(len(selected))]
         low, *high = yield from together(*[(limb * y).rescale(party, self.bits) for limb in limbs])
-        return (low + high[0] if high else low).within(self.bound * y.bound)
+        total: Fixed = sum(high, low)
+        return total.within(self.bound * y.bound)
 
 
 def small_power(party: Party, normal: Normal, exponent: float, bits: int, factor: float = 1.0) -> Protocol[Fixed]:
@@ -136,7 +137,8 @@ def precise_reciprocal(party: Party, normal: Normal) -> Protocol[Fixed]:
     """1 / m, with 28 fraction bits and right to 1e-8, by one step of Newton's method. Eleven rounds."""
     m, y = yield from together(normal.mantissa(party, 30), normal.mantissa_power(party, -1))
     correction = (-(yield from (m * y).within(1.01).rescale(party, 30))).plus(party, 2)
-    return (yield from (y * correction).within(1.01).rescale(party, 28))
+    inverse: Product = y * correction
+    return (yield from inverse.within(1.01).rescale(party, 28))
 
 
 def precise_roots(party: Party, normal: Normal) -> Protocol[list[Fixed]]:

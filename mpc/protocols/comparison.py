@@ -84,6 +84,8 @@ def carries(party: Party, propagate: Planes, generate: Words) -> Protocol[Planes
     levels = (positions - 1).bit_length()
     if party.worth_rounds(positions - levels, (levels - 3) * positions * words * 24):
         return Planes.concatenate((yield from _ripple(party, propagate, generate)))
+    if levels > 2 and party.worth_rounds(1, (levels - 3) / 4 * positions * words * 24):
+        return (yield from _carries_by_pairs(party, propagate, generate))
     propagate, places = propagate.map(np.copy), np.arange(positions)
     for level in range(levels):
         upper = places[places >> level & 1 == 1]
@@ -96,6 +98,23 @@ def carries(party: Party, propagate: Planes, generate: Words) -> Protocol[Planes
         propagate.first[upper[inner]] = shared.first[len(tops) :]
         propagate.second[upper[inner]] = shared.second[len(tops) :]
     return (yield from reshare_planes(party, generate))
+
+
+def _carries_by_pairs(party: Party, propagate: Planes, generate: Words) -> Protocol[Planes]:
+    """A step of Brent and Kung (1982): the carries that leave pairs of positions, and from those the others."""
+    pairs = len(generate) // 2
+    lower, upper = slice(0, 2 * pairs, 2), slice(1, None, 2)
+    outgoing = np.zeros((2 * pairs, propagate.shape[1]), WORD)
+    outgoing[:pairs] = generate[lower]
+    add_and(propagate[lower], propagate[upper], outgoing[pairs:])
+    shared = yield from reshare_planes(party, outgoing)
+    odd = yield from carries(party, shared[pairs:], add_and(propagate[upper], shared[:pairs], generate[upper].copy()))
+    rest = generate[2::2].copy()
+    even = yield from reshare_planes(party, add_and(propagate[2::2], odd[: len(rest)], rest))
+    carried = propagate.map(np.empty_like)
+    for places, planes in ((slice(1), shared[:1]), (upper, odd), (slice(2, None, 2), even)):
+        carried.first[places], carried.second[places] = planes.first, planes.second
+    return carried
 
 
 def _ripple(party: Party, propagate: Planes, generate: Words) -> Protocol[list[Planes]]:

@@ -10,12 +10,13 @@ import math
 
 import numpy as np
 
-from mpc.encoding import Shape, Words
+from mpc.encoding import Plain, Shape, Words
 from mpc.protocols.party import WORD, Party
 from mpc.protocols.rounds import CHUNK, IDLE, Exchange, Protocol, in_chunks
 from mpc.protocols.selection import from_dealt
 from mpc.protocols.shares import Additive, Bits, Planes, Replicated, Share
 from mpc_kernels import one_hot as kernels
+from mpc_kernels.bits import unpack
 
 _SIGNS = np.array([[1, 1, -1, -1], [1, -1, -1, 1]]).astype(np.uint64)  # alpha and beta, by the count modulo 4
 
@@ -25,7 +26,8 @@ def entry(party: Party, hot: Planes, tables: Words, shape: Shape) -> Protocol[Sh
 
     8 bytes, and 24 for each table. With two tables: 2 rounds, 56 bytes.
     """
-    side, count = _Side(party, hot, tables), math.prod(shape)
+    count = math.prod(shape)
+    side = _Side(party, hot, tables, count)
     result = Share(*np.empty((2, len(tables), count), WORD))
 
     def run(chunk: slice) -> Protocol[None]:
@@ -54,22 +56,24 @@ def polynomial(
 
     16 bytes for each power. For a cubic: 1 round, 64 bytes.
     """
-    side, flat = _Side(party, hot, coefficients, negate), x.ravel()
+    side, flat = _Side(party, hot, coefficients, x.size, negate), x.ravel()
     z = np.zeros(x.size, WORD)
 
     def run(chunk: slice) -> Protocol[None]:
         masks, value = party.masks(), flat[chunk]
         shape = (len(coefficients), value.size)
         if party.role == 0:
-            dealt = masks.draw(1, shape, WORD, WORD)
-            kernels.deal_polynomial(*side.sums(chunk), value.first + value.second, *dealt)
-            yield Exchange(send=[(2, part) for part in dealt])
+            shifted, powers = masks.draw(1, shape, WORD, WORD)
+            kernels.deal_polynomial(*side.sums(chunk), value.first + value.second, shifted, powers)
+            yield Exchange(send=((2, shifted), (2, powers)))
         elif party.role == 1:
-            kernels.combine_polynomial(*side.sums(chunk), value.second, *masks.draw(0, shape, WORD, WORD), z[chunk])
+            shifted, powers = masks.draw(0, shape, WORD, WORD)
+            kernels.combine_polynomial(*side.sums(chunk), value.second, shifted, powers, z[chunk])
+            del shifted, powers  # so that the next chunk reuses their place in the cache
             yield IDLE
         else:
-            dealt = yield Exchange(receive=[(0, shape, WORD)] * 2)
-            kernels.combine_polynomial(*side.sums(chunk), value.first, *dealt, z[chunk])
+            shifted, powers = yield Exchange(receive=[(0, shape, WORD)] * 2)
+            kernels.combine_polynomial(*side.sums(chunk), value.first, shifted, powers, z[chunk])
 
     yield from in_chunks(x.size, run, CHUNK // 2)
     return Additive.of(z.reshape(x.shape))
@@ -78,8 +82,8 @@ def polynomial(
 class _Side:
     """What one party knows of the selection: u at party 0, and v at the others."""
 
-    def __init__(self, party: Party, hot: Planes, tables: Words, negate: Bits | None = None) -> None:
-        def known(x: Replicated) -> Words:
+    def __init__(self, party: Party, hot: Planes, tables: Words, count: int, negate: Bits | None = None) -> None:
+        def known(x: Replicated) -> Plain:
             return x.first ^ x.second if party.role == 0 else x.second if party.role == 1 else x.first
 
         places, words = hot.shape
@@ -87,14 +91,15 @@ class _Side:
         padded = places + -places % 4
         self._planes, self._tables = np.zeros((padded, words), WORD), np.zeros((len(tables), padded), WORD)
         self._planes[:places], self._tables[:, :places] = known(hot), tables
+        counter, self._counts = np.empty((2, words), WORD), np.empty(count, np.uint8)
+        kernels.count_set(self._planes, counter)
+        unpack(counter, self._counts)
+        if negate is not None:
+            self._counts ^= known(negate.ravel()) << 1
         self._signs = _SIGNS[min(party.role, 1)]
-        self._negate = None if negate is None else known(negate.ravel())
 
     def sums(self, chunk: slice) -> tuple[Words, Words]:
         """Each table's sum over this side's set bits, and this side's factor of the sign."""
-        count = chunk.stop - chunk.start
-        sums, counts = np.empty((len(self._tables), count), WORD), np.empty(count, np.uint8)
-        kernels.add_entries(self._planes, self._tables, chunk.start, sums, counts)
-        if self._negate is not None:
-            counts += self._negate[chunk] << 1
-        return sums, self._signs.take(counts & 3)
+        sums = np.empty((len(self._tables), chunk.stop - chunk.start), WORD)
+        kernels.add_entries(self._planes, self._tables, chunk.start, sums)
+        return sums, self._signs.take(self._counts[chunk])

@@ -17,7 +17,7 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import common_kind, finite, lift, lift_all, operand
 from mpc.tensor.dispatch import apply, array_function, implements
 from mpc.tensor.operation import Bound, Operation, Rule
-from mpc.tensor.shapes import stretched
+from mpc.tensor.shapes import concatenate, stretched
 
 Domain = Iterable[Rule | Bound]
 
@@ -97,7 +97,7 @@ def _plain_inverse_sqrt(x: Plain, *, factor: float) -> Plain:
 
 def _plain_softmax(x: Plain) -> Plain:
     weights: Plain = np.exp(x - x.max(-1, keepdims=True, initial=-np.inf))
-    return weights / weights.sum(-1, keepdims=True)
+    return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
 def _function(name: str, plain: Callable[..., Any], secure: Callable[..., Any], *domain: Any) -> Operation:
@@ -140,7 +140,7 @@ def divide_secret(x1: Any, x2: Any) -> Array:
 @implements(np.reciprocal)
 def reciprocal(x: Any) -> Array:
     x = lift(x, "int64")
-    return 1 / x if x._kind == "float64" else ((x == 1) | (x == -1)) * x
+    return divide_secret(1, x) if x._kind == "float64" else ((x == 1) | (x == -1)) * x
 
 
 @implements(np.sqrt)
@@ -213,10 +213,10 @@ def softplus(x: Any) -> Array:
 
 
 def _with_last(x: Any, axis: int) -> tuple[Array, int]:
-    """x as reals with this axis last, and the axis counted from the front."""
+    """x as reals with this axis and the last swapped, and the axis counted from the front."""
     x = lift(x, "float64")
     axis = normalize_axis_index(axis, x.ndim)
-    return x if axis == x.ndim - 1 else np.moveaxis(x, axis, -1), axis
+    return x if axis == x.ndim - 1 else x.swapaxes(axis, -1), axis
 
 
 @array_function("softmax")
@@ -224,7 +224,7 @@ def softmax(x: Any, axis: int = -1) -> Array:
     """exp(x) divided by its sum along an axis."""
     x, axis = _with_last(x, axis)
     result = apply(SOFTMAX, (x,), x.shape, "float64")
-    return result if axis == x.ndim - 1 else np.moveaxis(result, -1, axis)
+    return result if axis == x.ndim - 1 else result.swapaxes(axis, -1)
 
 
 @array_function("logsumexp")
@@ -234,7 +234,8 @@ def logsumexp(x: Any, axis: int = -1, *, keepdims: bool = False) -> Array:
     if x.shape[-1] == 0:
         raise InvalidValueError("logsumexp of no values is minus infinity, which no secret can be: pass at least one")
     result = apply(LOGSUMEXP, (x,), x.shape[:-1], "float64")
-    return result.reshape((*result.shape[:axis], 1, *result.shape[axis:])) if keepdims else result
+    kept = result[..., None].swapaxes(axis, -1)
+    return kept if keepdims else kept.squeeze(axis)
 
 
 @implements(np.power)
@@ -268,8 +269,7 @@ def _public_powers(x: Array, exponents: Plain) -> Array:
     flat, each = x.ravel(), np.broadcast_to(exponents, x.shape).ravel()
     places = [np.flatnonzero(each == exponent) for exponent in distinct]
     powers = [_public_power(flat[where], exponent) for where, exponent in zip(places, distinct, strict=True)]
-    joined: Array = np.concatenate(powers)
-    return joined[np.argsort(np.concatenate(places)).reshape(x.shape)]
+    return concatenate(powers)[np.argsort(np.concatenate(places)).reshape(x.shape)]
 
 
 def _public_power(x: Array, exponent: float) -> Array:

@@ -1,12 +1,16 @@
 """Circuits that give one-hot forms, and the tables and polynomials that those select: values, costs and privacy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from mpc.net.network import Link
 from mpc.protocols import one_hot, position
 from mpc.protocols.arithmetic import reshare
-from mpc.protocols.shares import Bits, Planes
+from mpc.protocols.comparison import decompose
+from mpc.protocols.party import Party
+from mpc.protocols.shares import Bits, Planes, unslice_bits
 from tests.privacy import assert_private
 from tests.trio import RIPPLE, TREE, run
 
@@ -133,3 +137,19 @@ def test_a_party_sees_only_noise_and_every_mask_matters(name):
 
 def test_the_ripple_for_the_leading_one_is_private():
     assert_private(circuit(position.leading_one), hot_at(3, 6), link=RIPPLE, sliced=True, runs=512)
+
+
+@pytest.mark.parametrize("bits", [10, 11, 33, 64])
+def test_decomposition_by_pairs(bits):
+    x = np.random.default_rng(4).integers(0, 2**64, 640, np.uint64) >> np.arange(640, dtype=np.uint64) % np.uint64(64)
+    link = Link(round_trip=PAIRING.round_trip * bits / 64, bandwidth=PAIRING.bandwidth)
+    planes, record = run(lambda party, x: decompose(party, x, bits), x, link=link)
+    assert np.array_equal(unslice_bits(planes, x.shape), x & np.uint64(2**bits - 1))
+    assert bits < 33 or 2 + (bits - 2).bit_length() < record.rounds < bits
+
+
+@pytest.mark.parametrize("planes", [False, True])
+def test_trees_that_begin_with_pairs_are_private(planes, monkeypatch):
+    monkeypatch.setattr(Party, "worth_rounds", lambda party, rounds, saved: rounds == 1 and saved > 0)
+    protocol, value = (circuit(position.leading_one), hot_at(3, 17)) if planes else (partial(decompose, bits=18), 7)
+    assert_private(protocol, value, sliced=True, runs=512)
