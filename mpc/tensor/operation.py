@@ -69,6 +69,8 @@ class Operation:
     """The parameters that the secure form rounds to the fraction bits."""
     random: bool = False
     """Gives another result each time, so a plan must not merge two."""
+    nearest: bool = False
+    """A real result is the nearest one that the fraction bits hold, not one of the two around it."""
 
 
 def linear(name: str, function: Callable[..., Any], flow: Literal["elementwise", "moves", "reduces"]) -> Operation:

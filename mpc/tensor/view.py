@@ -66,7 +66,7 @@ class Inspector:
         if marks is not None:
             values = np.where(marks["cause"] != 0, values.dtype.type(0), values)
         if spec.kind == "float64" and not operation.local:
-            values = self._rounded(values)
+            values = self.on_grid(values) if operation.nearest else self._rounded(values)
         return Viewed(values, marks)
 
     def _rounded(self, values: Plain) -> Plain:

@@ -1,0 +1,84 @@
+"""Rounding, which is exact over the whole range."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from mpc.encoding import RANGE_BITS, Plain
+from mpc.fixed import rounding
+from mpc.protocols.party import Party
+from mpc.protocols.rounds import Protocol
+from mpc.protocols.shares import Share
+from mpc.tensor.arithmetic import elementwise
+from mpc.tensor.array import Array
+from mpc.tensor.conversion import lift
+from mpc.tensor.dispatch import array_function, implements
+from mpc.tensor.operation import Bound, Operation
+
+
+def _round(party: Party, x: Share, *, decimals: int, integer: bool, fraction_bits: int) -> Protocol[Share]:
+    return rounding.to_decimals(party, x, 0 if integer else fraction_bits, decimals)
+
+
+def _plain_round(x: Plain, *, decimals: int, integer: bool) -> Plain:
+    """NumPy's own goes through a rounded product, which is not exact at the top of the range."""
+    if integer:
+        return np.array([round(n, max(decimals, -20)) for n in x.ravel().tolist()]).reshape(x.shape)
+    whole = np.trunc(x) if decimals > 0 else 0.0
+    return whole + np.round(x - whole, min(max(decimals, -20), 20))
+
+
+def _round_domain(result: Plain, x: Plain, *, integer: bool, **_: Any) -> Iterable[Bound]:
+    return [Bound(x, 2.0**RANGE_BITS, "an integer that is rounded")] if integer else []
+
+
+FLOOR = Operation("floor", np.floor, rounding.floor, "elementwise")
+TRUNCATE = Operation("trunc", np.trunc, rounding.truncate, "elementwise")
+ROUND = Operation("round", _plain_round, _round, "elementwise", _round_domain, nearest=True)
+
+
+@array_function("real_to_integer")
+def real_to_integer(x: Any) -> Array:
+    """Towards zero, as `astype` does."""
+    return elementwise(TRUNCATE, [lift(x, "float64")], "int64")
+
+
+@implements(np.floor)
+def floor(x: Array) -> Array:
+    return lift(elementwise(FLOOR, [x], "int64"), "float64") if x._kind == "float64" else x.copy()
+
+
+@implements(np.ceil)
+def ceil(x: Array) -> Array:
+    return -floor(-x) if x._kind == "float64" else x.copy()
+
+
+@implements(np.trunc, np.fix)
+def trunc(x: Array) -> Array:
+    return lift(real_to_integer(x), "float64") if x._kind == "float64" else x.copy()
+
+
+@implements(np.rint)
+def rint(x: Array) -> Array:
+    return around(x) if x._kind == "float64" else lift(x, "float64")
+
+
+@implements(np.round, np.around)
+def around(a: Array, decimals: int = 0) -> Array:
+    decimals, integer = operator.index(decimals), a._kind != "float64"
+    if integer and decimals >= 0:
+        return a.copy()
+    return elementwise(ROUND, [lift(a, "int64")], decimals=decimals, integer=integer)
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
+    """No secret is NaN. The tolerance is right to one unit."""
+    return abs(lift(a, "float64") - b) <= atol + rtol * np.abs(b)
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
+    return isclose(a, b, rtol, atol).all()
