@@ -104,9 +104,8 @@ class Scales:
         with decimal.localcontext(DIGITS):
             words = [round(function(Decimal(place)) * 2 ** (bits + _GUARD_BITS)) for place in places]
         low, high = [word % 2**32 for word in words], [word >> 32 for word in words]
-        return cls(
-            as_table([low, high] if any(high) else [low]), bits, max(map(abs, words)) / 2 ** (bits + _GUARD_BITS)
-        )
+        largest = min(max(map(abs, words)) >> _GUARD_BITS, 2**64) + 1  # any more is out of range all the same
+        return cls(as_table([low, high] if any(high) else [low]), bits, largest / 2**bits)
 
     def select(self, party: Party, hot: Planes, shape: Shape) -> Protocol[Share]:
         return entry(party, hot, self.limbs, shape)
