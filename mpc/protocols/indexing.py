@@ -9,8 +9,8 @@ from mpc.encoding import Plain, Words
 from mpc.protocols.arithmetic import cross_matrices, reshare
 from mpc.protocols.comparison import is_negative
 from mpc.protocols.party import WORD, Party
-from mpc.protocols.rounds import CHUNK, IDLE, Exchange, Protocol, in_chunks
-from mpc.protocols.selection import to_words
+from mpc.protocols.rounds import CHUNK, Protocol, in_chunks
+from mpc.protocols.selection import from_dealt, to_words
 from mpc.protocols.shares import Share
 from mpc.protocols.sorting import Sorting, sort_keys, sort_signed, to_key
 
@@ -77,30 +77,17 @@ def count_earlier(party: Party, x: Share, counted: Plain) -> Protocol[Share]:
 
 def _rotate(party: Party, index: Share, period: int, shift: int, result: Share) -> Protocol[None]:
     """Party 0 deals the one-hot vector of x0 + x1. The others rotate their shares of it by x2, and swap them masked."""
-    masks, dealt_shape = party.masks(), (len(index), period)
-    if party.role == 0:
-        (dealt,) = masks.draw(1, dealt_shape, WORD)
-        np.negative(dealt, dealt)
-        dealt[np.arange(len(index)), (index.first + index.second >> shift) % period] += np.uint64(1)
-        (result.first[...],), (result.second[...],) = (masks.draw(peer, result.shape, WORD) for peer in (2, 1))
-        yield Exchange(send=((2, dealt),))
-        del dealt
-        yield IDLE
-        return
-    if party.role == 1:
-        yield IDLE
-        (dealt,) = masks.draw(0, dealt_shape, WORD)
-        x2, with_dealer, with_other = index.second, result.first, result.second
-    else:
-        (dealt,) = yield Exchange(receive=((0, dealt_shape, WORD),))
-        x2, with_dealer, with_other = index.first, result.second, result.first
-    # The bits below `shift` of x0 + x1 and of x2 add up to 0 or to 2^shift, so one is rounded down and the other up.
-    mine = _window(dealt, (np.negative(x2) >> shift) % period, result.shape[1])
-    del dealt
-    (with_dealer[...],) = masks.draw(0, result.shape, WORD)
-    mine -= with_dealer
-    (theirs,) = yield Exchange(send=((3 - party.role, mine),), receive=((3 - party.role, mine.shape, WORD),))
-    np.add(mine, theirs, with_other)
+
+    def deal(hot: Words) -> None:
+        np.negative(hot, hot)
+        hot[np.arange(len(index)), (index.first + index.second >> shift) % period] += np.uint64(1)
+
+    def combine(hot: Words, mask: Words, mine: Words) -> None:
+        # The bits below `shift` of x0 + x1 and of x2 add up to 0 or 2^shift: one is rounded down and the other up.
+        x2 = index.second if party.role == 1 else index.first
+        np.subtract(_window(hot, (np.negative(x2) >> shift) % period, result.shape[1]), mask, mine)
+
+    return from_dealt(party, party.masks(), (len(index), period), (WORD,), deal, combine, result)
 
 
 def _window(cycles: Words, starts: Words, length: int) -> Words:
@@ -110,7 +97,7 @@ def _window(cycles: Words, starts: Words, length: int) -> Words:
     window: Words = windows[rows, starts]
     if period >= 2 * length:
         window += windows[rows, (starts + np.uint64(period - length)) % period]
-    return np.ascontiguousarray(window)
+    return window
 
 
 def _worth_sorting(party: Party, index: Share, length: int, width: int) -> bool:

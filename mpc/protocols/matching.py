@@ -60,8 +60,8 @@ def _same_as_next(party: Party, words: Sequence[Boolean]) -> Protocol[Bits]:
 def _number_at_random(party: Party, chosen: Bits) -> Protocol[Share]:
     permutation = Permutation.draw(party, chosen.shape)
     numbers = yield from number(party, *(yield from permute(party, permutation, [chosen])))
-    (numbers,) = yield from permute(party, permutation, [numbers], inverse=True)
-    return numbers
+    restored: list[Share] = yield from permute(party, permutation, [numbers], inverse=True)
+    return restored[0]
 
 
 def _any(party: Party, bits: Bits) -> Protocol[Share]:

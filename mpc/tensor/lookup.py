@@ -84,7 +84,7 @@ def take_rows(table: Any, index: Any) -> Array:
     """Rows of tables (batch, n, width) at integers (batch, m)."""
     table, index = lift(table), lift(index)
     if table._kind == "bool":
-        return take_rows(lift(table, "int64"), index) != 0
+        return take_rows(lift(table, "int64"), index).astype(bool)
     if index.size == 0:
         return table[:, :0].reshape((*index.shape, table.shape[2]))
     if table.shape[1] == 0:

@@ -83,7 +83,7 @@ class Table:
         shape = (len(self), len(names))
         if new.shape not in [(), shape, *[shape[:1]] * (len(names) == 1)]:
             raise InvalidValueError(f"values of shape {new.shape} do not fit {shape[0]} rows of {list(names)}")
-        block = new.reshape(shape) if new.ndim else np.broadcast_to(new, shape)
+        block: Any = new.reshape(shape) if new.ndim else np.broadcast_to(new, shape)
         sources = {name: place for place, name in enumerate([*self._scalings, *names])}
         self._values = concatenate([self._values, block], 1)[:, list(sources.values())]
         self._scalings |= dict.fromkeys(names)
@@ -190,7 +190,7 @@ def _check_distinct(names: Iterable[str | None], cure: str) -> None:
 def _stacked(tables: Sequence[Any]) -> Table:
     if not all(isinstance(table, Table) for table in tables):
         raise InvalidTypeError("a Table can be stacked only with other Tables: use t[t.columns] to stack Tensors")
-    first = tables[0]
+    first: Table = tables[0]
     for place, table in enumerate(tables[1:], 2):
         _check_stackable(first, table, f"tables 1 and {place} cannot be stacked")
     values = concatenate([table.select(first.columns)._values for table in tables])
