@@ -15,6 +15,7 @@ from pathlib import Path
 
 # This package is not imported before the script runs, which may first want to set NumPy's or numba's environment.
 _LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+_STARTERS = (__file__, runpy.run_path.__code__.co_filename)  # Python unsets __file__ before exit handlers run
 
 
 def is_ours(error: BaseException, name: str) -> bool:
@@ -25,7 +26,7 @@ def describe(error: BaseException, script: str) -> str:
     if isinstance(error, SystemExit):
         return f"exited with status {error.code}" if isinstance(error.code, int) else str(error.code)
     trace = error.__traceback__
-    while trace and trace.tb_frame.f_code.co_filename in (__file__, runpy.run_path.__code__.co_filename):
+    while trace and trace.tb_frame.f_code.co_filename in _STARTERS:
         trace = trace.tb_next
     if not is_ours(error, "Error"):
         return "".join(traceback.format_exception(type(error), error, trace)).rstrip()

@@ -46,11 +46,15 @@ def seat_variables(role: int, cluster: FilePath, key: FilePath, *, check: bool) 
     }
 
 
+def is_launched() -> bool:
+    return all(os.environ.get(name) for name in ("MPC_ROLE", "MPC_CLUSTER", "MPC_KEY_FILE"))
+
+
 def from_launcher() -> Seat | None:
     """The seat that `mpc run` gave this process, or None if it was started another way."""
-    role, cluster, key = (os.environ.get(name) for name in ("MPC_ROLE", "MPC_CLUSTER", "MPC_KEY_FILE"))
-    if not (role and cluster and key):
+    if not is_launched():
         return None
+    role, cluster, key = os.environ["MPC_ROLE"], os.environ["MPC_CLUSTER"], os.environ["MPC_KEY_FILE"]
     if role not in map(str, ROLES):
         raise InvalidValueError(f"MPC_ROLE is {role!r}: unset it, and let `mpc run` supply the role")
     return Seat(int(role), Cluster.read(cluster), Key.read(key), os.environ.get("MPC_CHECK") == "1")

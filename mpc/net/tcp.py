@@ -64,7 +64,8 @@ class TcpNetwork:
         addresses = {role: _resolve(peer.party, deadline) for role, peer in control.peers.items()}
         control.start(addresses, {role: lane.inbox for role, lane in self._data.lanes.items()})
         control.wait(lambda: all(peer.joined for peer in control.peers.values()), deadline - time.monotonic())
-        self._compare_terms()
+        if control.failure is None or all(peer.hello for peer in control.peers.values()):
+            self._compare_terms()
         if absent := [self._absence(peer) for peer in control.peers.values() if not peer.joined]:
             raise control.fail("\n".join(absent))
         self._open_data(addresses)

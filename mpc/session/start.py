@@ -15,7 +15,7 @@ from mpc.encoding import DEFAULT_FRACTION_BITS, check_fraction_bits
 from mpc.errors import Error, InvalidValueError
 from mpc.net import memory, tcp
 from mpc.net.cluster import Cluster, FilePath, Key
-from mpc.net.local import Seat, from_launcher, rendezvous
+from mpc.net.local import Seat, from_launcher, is_launched, rendezvous
 from mpc.net.network import Network
 from mpc.session.session import CURRENT, Session, check_party
 
@@ -113,7 +113,10 @@ def _close_at_exit(session: Session, earlier_exception: BaseException | None) ->
         session.close()
     except Error as error:
         sys.stdout.flush()
-        print(f"error: {error}", file=sys.stderr, flush=True)
+        if is_launched():
+            sys.excepthook(type(error), error, None)  # the launcher's, which shows causes before consequences
+        else:
+            print(f"error: {error}", file=sys.stderr, flush=True)
         os._exit(1)  # the only way for an exit handler to set the status
 
 

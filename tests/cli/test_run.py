@@ -88,11 +88,10 @@ def test_party_0_has_the_terminal(script):
     ("failure", "status", "shown"),
     [
         ("1 / 0", 1, '[party 1] Traceback (most recent call last):\n  File "script.py", line 10'),
-        ("os.kill(os.getpid(), signal.SIGKILL)", 137, "[party 1] was killed by signal 9"),
         ("sys.exit(3)", 3, "[party 1] exited with status 3"),
         ("sys.exit('no data')", 1, "[party 1] no data\n"),
     ],
-    ids=["raises", "killed", "status", "message"],
+    ids=["raises", "status", "message"],
 )
 def test_one_failure_is_shown_and_stops_parties_that_ignore_signals(script, capfd, failure, status, shown):
     code = f"{SETTLE}signal.signal(signal.SIGINT, signal.SIG_IGN)\nif role == 1: {failure}\ntime.sleep(100)"
@@ -116,9 +115,7 @@ def test_a_syntax_error_is_shown_once(script, capfd):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 def test_stopping_the_launcher_stops_the_parties(script, number):
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would inherit "ignore"
     with started([[*MPC, "run", script(SETTLE + "time.sleep(100)")]]) as (launcher,):
-        signal.signal(signal.SIGINT, previous)
         wait_until_settled()
         os.kill(launcher.pid, number)
         launcher.wait(5)

@@ -1,6 +1,7 @@
 """Runs the `mpc` command as a user would."""
 
 import contextlib
+import signal
 import subprocess
 import sys
 
@@ -15,6 +16,8 @@ def run_mpc(*args, **options):
 def started(commands, folders=None):
     """Processes with their output piped, none of which outlives the block."""
     with contextlib.ExitStack() as stack:
+        # Where the tests are a background job, their children would inherit that Ctrl-C is ignored.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         processes = []
         for index, command in enumerate(commands):
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -97,8 +97,10 @@ def test_a_closed_data_port_is_named(deployment):
 
 
 def assert_all_disagree(joining, text):
-    for error in outcomes(joining):
-        assert isinstance(error, DisagreementError) and text in str(error)
+    """One that hears of it from a peer, before it can compare for itself, raises a NetworkError."""
+    errors = outcomes(joining)
+    assert all(isinstance(error, DisagreementError | NetworkError) and text in str(error) for error in errors), errors
+    assert any(isinstance(error, DisagreementError) for error in errors)
 
 
 def test_different_terms_stop_all_three(deployment):
