@@ -10,7 +10,7 @@ from mpc.errors import Error
 from mpc.version import __version__
 
 if TYPE_CHECKING:
-    from mpc import aby3, initializer, io, layers, optimizer, reader
+    from mpc import aby3, initializer, io, layers, metrics, optimizer, reader
     from mpc.graph.executor import CPUPlace, CUDAPlace, Executor
     from mpc.graph.program import Program, data, default_main_program, default_startup_program, program_guard
     from mpc.layers.parameters import ParamAttr
@@ -41,6 +41,7 @@ __all__ = [
     "layers",
     "load",
     "load_table",
+    "metrics",
     "optimizer",
     "program_guard",
     "reader",

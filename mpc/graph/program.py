@@ -30,6 +30,10 @@ class Clock:
     steps = 0
 
 
+PLANNED_CLOCK: contextvars.ContextVar[Clock] = contextvars.ContextVar("clock")
+"""While a call is traced for a plan, the clock of that plan's Program."""
+
+
 class Program:
     """A computation on placeholders and parameters, recorded once and run by an `Executor`.
 
@@ -152,17 +156,20 @@ class Program:
                 nodes[variable] = Node.input(Spec(shape, variable._kind))
                 continue
             if call not in results:
-                results[call] = _traced(call, nodes, self.training)
+                results[call] = _traced(call, nodes, self)
             nodes[variable] = results[call] if variable.position is None else results[call][variable.position]
         inputs = [variable for variable in nodes if variable.call is None]
         return inputs, Plan([nodes[x] for x in inputs], [nodes[x] for x in outputs])
 
 
-def _traced(call: Call, nodes: Mapping[Variable, Node], training: bool) -> Any:
+def _traced(call: Call, nodes: Mapping[Variable, Node], program: Program) -> Any:
+    token = PLANNED_CLOCK.set(program.clock)
     try:
-        return call.trace(nodes, training=training)
+        return call.trace(nodes, training=program.training)
     except InvalidValueError as error:
         raise InvalidValueError(f"{call.line}: with the shapes of these feeds, {error}") from None
+    finally:
+        PLANNED_CLOCK.reset(token)
 
 
 def _fed_shape(placeholder: Variable, fed: Mapping[str, Shape]) -> Shape:

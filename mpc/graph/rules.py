@@ -9,6 +9,7 @@ from mpc.encoding import Plain
 from mpc.graph.gradients import RULES, Rule, differentiate
 from mpc.tensor import arithmetic, logic, shapes, sums
 from mpc.tensor.array import Array
+from mpc.tensor.operation import Dial
 
 
 def _piece(position: int) -> Rule:
@@ -27,6 +28,11 @@ def _unsum(g: Any, y: Array, x: Array, *, axes: tuple[int, ...], keepdims: bool)
     return np.broadcast_to(g.reshape(sums.reduced_shape(x.shape, axes, keepdims=True)), x.shape)
 
 
+def _unscale(g: Any, y: Array, x: Array, *, factor: Any, **_: Any) -> Any:
+    """A dial is read at each run, so even a plain g must meet it in the plan."""
+    return arithmetic.scale(g, factor) if isinstance(factor, Dial) else arithmetic.multiply(g, factor)
+
+
 def _untransform(g: Any, y: Array, x: Array, *, matrix: Plain, left: bool, **_: Any) -> Any:
     return matrix.mT @ g if left else g @ matrix.mT
 
@@ -34,7 +40,7 @@ def _untransform(g: Any, y: Array, x: Array, *, matrix: Plain, left: bool, **_: 
 differentiate(arithmetic.ADD, lambda g, *_: g, lambda g, *_: g)
 differentiate(arithmetic.SUBTRACT, lambda g, *_: g, lambda g, *_: g * -1)
 differentiate(arithmetic.NEGATIVE, lambda g, *_: g * -1)
-differentiate(arithmetic.SCALE, lambda g, y, x, *, factor, **_: arithmetic.multiply(g, factor))
+differentiate(arithmetic.SCALE, _unscale)
 differentiate(arithmetic.KEEP, None, lambda g, y, bit, x: bit * g)
 differentiate(arithmetic.MULTIPLY, lambda g, y, a, b, **_: g * b, lambda g, y, a, b, **_: g * a)
 differentiate(arithmetic.MATMUL, lambda g, y, a, b, **_: g @ b.mT, lambda g, y, a, b, **_: a.mT @ g)

@@ -16,9 +16,11 @@ from mpc.layers.algebra import (
 from mpc.layers.dense import embedding, fc
 from mpc.layers.images import conv2d, pool2d
 from mpc.layers.losses import sigmoid_cross_entropy_with_logits, softmax_with_cross_entropy, square_error_cost
+from mpc.layers.masks import dropout
 
 __all__ = [
     "conv2d",
+    "dropout",
     "elementwise_add",
     "elementwise_mul",
     "elementwise_sub",
