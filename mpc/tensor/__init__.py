@@ -4,6 +4,7 @@ from mpc.tensor import arithmetic as arithmetic
 from mpc.tensor import contractions as contractions
 from mpc.tensor import convolution as convolution
 from mpc.tensor import functions as functions
+from mpc.tensor import integers as integers
 from mpc.tensor import logic as logic
 from mpc.tensor import lookup as lookup
 from mpc.tensor import ordering as ordering

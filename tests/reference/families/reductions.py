@@ -1,0 +1,24 @@
+from tests.reference.row import Error, Row, booleans, integers, reals
+
+TITLE = "Sums and extremes"
+SUMMANDS = {"x": reals(2.0**30, (64, 64))}
+EMPTY = "wrong; no values is an error"
+
+ROWS = [
+    Row("sum cumsum diff trace", "f(x)", SUMMANDS, "results in the value range; any integers", outside="wrong"),
+    Row("max amax min amin", "f(x)", {"x": reals()}, "the value range", outside=EMPTY),
+    Row("argmax argmin", "f(x)", {"x": reals()}, "the value range", outside=EMPTY, case="the first among equals"),
+    Row("ptp", "f(x)", {"x": reals(2.0**45)}, "results in the value range", outside=EMPTY),
+    Row("any all", "f(x, 1)", {"x": booleans((1024, 4))}, "any", case="booleans, in rows of 4"),
+    Row("count_nonzero", "f(x)", {"x": reals()}, "any"),
+    Row("prod", "f(x, 1)", {"x": integers(shape=(1024, 4))}, "any; wraps as NumPy does", case="integers, in rows of 4"),
+    Row(
+        "prod",
+        "f(x, 1)",
+        {"x": reals(2.0**7.5, (1024, 4), least=1, zero=False)},
+        "factors from 1 in size, in the product range; each partial product is rounded to a unit",
+        Error(1, 3.1e-5),
+        "wrong above; below, a partial product's rounding grows with the later factors",
+        "reals, in rows of 4",
+    ),
+]
