@@ -4,15 +4,17 @@ import sys
 
 import typer
 
-from mpc.cli import doctor, keygen, reconstruct, run, share
+from mpc.cli import bench, demo, doctor, keygen, reconstruct, run, share
 from mpc.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
 app.command()(share.share)
 app.command()(reconstruct.reconstruct)
 app.command(context_settings=run.CONTEXT)(run.run)
 app.command()(keygen.keygen)
 app.command()(doctor.doctor)
+app.command()(bench.bench)
 
 
 @app.callback()

@@ -72,8 +72,9 @@ class Program:
 
         By default everything is fetched. `batch_size` stands for an open one.
         """
-        used = {x for variable in self.variables.values() if variable.call for x in variable.call.variables()}
-        ends = [x for x in self.variables.values() if x.call and x not in used and x not in set(self.updates.values())]
+        calls = [x.call for x in self.variables.values() if x.call and x.call.function != "gradient"]
+        used = {x for call in calls for x in call.variables()} | set(self.updates.values())
+        ends = [x for x in self.variables.values() if x.call and x not in used]
         fetches = ends if fetch_list is None else [self.find(x) for x in fetch_list]
         fed = [x for x in variables_in_order([*fetches, *self.updates.values()]) if is_placeholder(x)]
         _, plan = self.plan({x.name: tuple(batch_size if n == -1 else n for n in x.shape) for x in fed}, fetches)

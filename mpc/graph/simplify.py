@@ -44,11 +44,11 @@ def _merge_factors(outputs: Sequence[Node]) -> None:
     order = nodes_in_order(outputs)
     uses = Counter([*outputs, *(x for node in order for x in node.operands)])
     for node in order:
-        if node.operation is SCALE and (inner := node.operands[0]).operation in TAKE_FACTORS:
-            if inner._kind == "float64" and uses[inner] == 1:
-                factor = inner.public["factor"] * (node.public["factor"] * 1.0)
-                node.operation, node.operands, node.line = inner.operation, inner.operands, inner.line
-                node.public = inner.public | {"factor": factor}
+        inner = node.operands[0] if node.operation is SCALE else None
+        if inner is not None and inner.operation in TAKE_FACTORS and inner._kind == "float64" and uses[inner] == 1:
+            factor = inner.public["factor"] * (node.public["factor"] * 1.0)
+            node.operation, node.operands, node.line = inner.operation, inner.operands, inner.line
+            node.public = inner.public | {"factor": factor}
 
 
 def dials_of(node: Node) -> dict[str, Dial]:

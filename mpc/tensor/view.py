@@ -110,7 +110,8 @@ class Inspector:
 
     def _measured(self, bound: Bound, line: str) -> Rule:
         sizes = np.abs(np.asarray(bound.values, np.float64))
-        holds = sizes < bound.limit
+        limit = int(bound.limit) if np.asarray(bound.values).dtype.kind == "i" else bound.limit  # to compare exactly
+        holds = (-limit < bound.values) & (bound.values < limit)
         largest = float(np.max(sizes, where=holds, initial=0))
         terms = f"{bound.terms:,} term{'s' * (bound.terms != 1)} summed"
         if largest and bound.limit / largest < self._tightest[0]:
