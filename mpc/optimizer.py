@@ -1,30 +1,297 @@
-"""Optimisers: each adds to a Program the step that follows a loss's gradient."""
+"""Optimisers: each adds to a Program the step that follows a loss's gradient.
 
+Gradients are magnified before they enter a moment. A plan merges that factor into the rescale that makes the gradient,
+so small ones keep their digits.
+"""
+
+import contextlib
+import decimal
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mpc.encoding import DEFAULT_FRACTION_BITS
 from mpc.errors import InvalidTypeError, InvalidValueError, StateError
+from mpc.fixed.adaptive import GRADIENT_BITS
+from mpc.fixed.spline import DIGITS
 from mpc.graph.gradients import gradient
-from mpc.graph.program import program_guard
+from mpc.graph.program import (
+    Clock,
+    Program,
+    create_parameter,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
 from mpc.graph.variable import Parameter, Variable, variables_in_order
+from mpc.session.session import CURRENT
+from mpc.tensor.adaptive import divide_by_root, mean_square
+from mpc.tensor.conversion import lift
+from mpc.tensor.operation import Dial
 
-__all__ = ["SGD"]
+__all__ = [
+    "SGD",
+    "Adagrad",
+    "AdagradOptimizer",
+    "Adam",
+    "AdamOptimizer",
+    "Momentum",
+    "MomentumOptimizer",
+    "SGDOptimizer",
+]
+
+Rate: TypeAlias = float | Callable[[int], float]
+
+_VELOCITY_GAIN = 2.0**16
+_LARGEST_GRADIENT = 1024.0
+_ALMOST_ONE = 1 - 2.0**-53  # a whole factor needs no rescale, and `explain` would promise the first step's lower cost
 
 
-class SGD:
-    """Gradient descent."""
+class _Step:
+    """One `minimize` under way: the weights, their gradients, and the state that is added for them."""
 
-    def __init__(self, learning_rate: float) -> None:
+    def __init__(self, loss: Variable, weights: list[Parameter], program: Program) -> None:
+        self.weights: list[Any] = weights
+        self.gradients: list[Any] = gradient(loss, weights)  # type: ignore[arg-type]
+        self.clock = program.clock if program is loss.program else Clock()
+        self.updates: dict[Parameter, Any] = {}
+        self._names: dict[str, str] = {}
+
+    def each_step(self, factor: Callable[[int], float]) -> Dial:
+        """A public factor from the number of the step, which counts from 1."""
+        clock = self.clock
+        return Dial(lambda: factor(clock.steps + 1))
+
+    def state(self, optimizer: str, name: str) -> list[Any]:
+        """For each weight a parameter that starts at zero, with a name such as `fc_0.w_0.adam_0.moment1`."""
+        startup = default_startup_program()
+        if any(weight not in startup.initializers and weight.value is None for weight in self.weights):
+            raise StateError(
+                "these weights belong to another startup Program: call minimize inside their program_guard"
+            )
+        if optimizer not in self._names:
+            self._names[optimizer] = startup.new_name(optimizer)
+        return [_zeros(f"{weight.name}.{self._names[optimizer]}.{name}", weight) for weight in self.weights]
+
+    def assign(self, parameters: Sequence[Parameter], flat: Any) -> None:
+        bounds = itertools.pairwise(itertools.accumulate((x.size for x in parameters), initial=0))
+        for parameter, (start, stop) in zip(parameters, bounds, strict=True):
+            self.updates[parameter] = flat[start:stop].reshape(parameter.shape)
+
+
+def _zeros(name: str, weight: Parameter) -> Parameter:
+    state = create_parameter(name, weight.shape, lambda shape, _: np.zeros(shape), use="optimizer")
+    if weight.value is not None:  # running the startup Program again would lose the weights
+        state.value = lift(np.zeros(weight.shape))  # type: ignore[assignment]
+    return state
+
+
+def _flat(arrays: Sequence[Any]) -> Any:
+    """All in one array, since one long protocol takes less time than many short ones."""
+    return np.concatenate([x.ravel() for x in arrays])
+
+
+class _Optimizer:
+    def __init__(self, learning_rate: Rate, weight_decay: float | None) -> None:
         self.learning_rate = learning_rate
+        self._weight_decay = _number("weight_decay", 0 if weight_decay is None else weight_decay)
 
-    def minimize(self, loss: Variable) -> None:
-        """Make each run of the loss's Program a training step."""
+    @property
+    def learning_rate(self) -> Rate:
+        """A number, or a function of how many steps were taken before. It may be assigned between steps."""
+        return self._learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, rate: Rate) -> None:
+        self._learning_rate = rate if callable(rate) else _number("learning_rate", rate)
+
+    def minimize(
+        self,
+        loss: Variable,
+        *,
+        startup_program: Program | None = None,
+        parameter_list: Sequence[Variable | str] | None = None,
+    ) -> None:
+        """Make each run of the loss's Program a training step, for all its weights or those in `parameter_list`."""
         if not isinstance(loss, Variable):
-            raise InvalidTypeError(f"minimize takes a Program's variable, not {type(loss).__name__}")
-        program = loss.program
+            raise InvalidTypeError(f"minimize takes a Program's variable, not {type(loss).__name__}: use mpc.data")
+        program, startup = _programs_of(loss)
         if program.minimized:
             raise StateError("this Program already has an optimiser: add the losses up and minimize once")
-        weights = [x for x in variables_in_order([loss]) if isinstance(x, Parameter) and x.use == "weight"]
-        if not weights:
-            raise InvalidValueError("this loss depends on no parameter: build it from layers such as fc")
-        with program_guard(program):
-            for weight, g in zip(weights, gradient(loss, weights), strict=True):  # type: ignore
-                program.updates[weight] = weight - self.learning_rate * g  # type: ignore
-        program.minimized = True
+        weights = _weights(program, loss, parameter_list)
+        with program_guard(program, startup_program or startup):
+            step = _Step(loss, weights, program)
+            self._record(step, step.each_step(self._rate))
+        program.updates |= step.updates
+        program.clock, program.minimized = step.clock, True
+
+    def _rate(self, step: int) -> float:
+        rate = self._learning_rate
+        return _number(f"the learning rate after {step - 1} steps", rate(step - 1)) if callable(rate) else rate
+
+    def _gradients(self, step: _Step, factor: Dial | float) -> list[Any]:
+        """With weight decay, times a factor. Each term has its own rescale, as a factor does not move past a sum."""
+        return [
+            factor * g + (factor * self._weight_decay) * weight if self._weight_decay else factor * g
+            for weight, g in zip(step.weights, step.gradients, strict=True)
+        ]
+
+    def _record(self, step: _Step, rate: Dial) -> None:
+        raise NotImplementedError
+
+
+def _programs_of(loss: Variable) -> tuple[Program, Program]:
+    """The main one is the default if that has the loss, as a clone under `program_guard` does."""
+    with contextlib.suppress(StateError):  # there are no defaults without a session or a guard
+        main = default_main_program()
+        return main if main.variables.get(loss.name) is loss else loss.program, default_startup_program()
+    return loss.program, Program()
+
+
+def _weights(program: Program, loss: Variable, listed: Sequence[Variable | str] | None) -> list[Parameter]:
+    weights = [x for x in variables_in_order([loss]) if isinstance(x, Parameter) and x.use == "weight"]
+    if listed is not None:
+        chosen = {program.find(x) for x in ([listed] if isinstance(listed, str | Variable) else listed)}
+        if strangers := sorted(x.name for x in chosen - set(weights)):
+            raise InvalidValueError(f"{strangers} are not weights of this loss: take them out of parameter_list")
+        weights = [x for x in weights if x in chosen]
+    if not weights:
+        raise InvalidValueError("there is no weight to train: build the loss from layers such as fc")
+    return weights
+
+
+class SGD(_Optimizer):
+    """Gradient descent. Here and in the others, `weight_decay` times the weight is added to its gradient."""
+
+    def __init__(self, learning_rate: Rate, *, weight_decay: float | None = None) -> None:
+        super().__init__(learning_rate, weight_decay)
+
+    def _record(self, step: _Step, rate: Dial) -> None:
+        for weight, change in zip(step.weights, self._gradients(step, rate), strict=True):
+            step.updates[weight] = weight - change
+
+
+class Momentum(_Optimizer):
+    """Gradient descent along a velocity, which is `momentum` times the last one plus the gradient."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float = 0.9,
+        *,
+        use_nesterov: bool = False,
+        weight_decay: float | None = None,
+    ) -> None:
+        super().__init__(learning_rate, weight_decay)
+        self._momentum, self._nesterov = _number("momentum", momentum, below=1), use_nesterov
+
+    def _record(self, step: _Step, rate: Dial) -> None:
+        velocities, rate = step.state("momentum", "velocity"), rate * (1 / _VELOCITY_GAIN)
+        for weight, old, g in zip(step.weights, velocities, self._gradients(step, _VELOCITY_GAIN), strict=True):
+            velocity = step.updates[old] = self._momentum * old + g
+            change = rate * g + (rate * self._momentum) * velocity if self._nesterov else rate * velocity
+            step.updates[weight] = weight - change
+
+
+class _Adaptive(_Optimizer):
+    """Moments are kept as weighted means, never sums, so that no number of steps can overflow them."""
+
+    def __init__(self, learning_rate: Rate, epsilon: float, weight_decay: float | None, largest: float) -> None:
+        super().__init__(learning_rate, weight_decay)
+        self._epsilon, self._largest = _number("epsilon", epsilon, below=2**20), _number("largest_gradient", largest)
+        if not 2**-20 <= largest <= 2**40:
+            raise InvalidValueError(f"largest_gradient must be from 1e-6 to 1e12, not {largest!r}")
+        self._gain = Dial(_unit) * (2**GRADIENT_BITS / self._largest)
+
+    def _state(self, step: _Step, optimizer: str, name: str) -> list[Any]:
+        """Its name holds its scale, so that a checkpoint at another one is refused."""
+        return step.state(optimizer if self._largest == _LARGEST_GRADIENT else f"{optimizer}{self._largest:g}", name)
+
+    def _mean_square(self, step: _Step, state: list[Any], g: Any, weight: Dial) -> Any:
+        mean = mean_square(_flat(state), g, weight=weight, unit=Dial(_unit), largest=self._largest)
+        step.assign(state, mean)
+        return mean
+
+
+class Adagrad(_Adaptive):
+    """Steps of the gradient over the root of the sum of its squares so far (Duchi et al., 2011)."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        *,
+        epsilon: float = 1e-6,
+        initial_accumulator_value: float = 0.0,
+        weight_decay: float | None = None,
+        largest_gradient: float = _LARGEST_GRADIENT,
+    ) -> None:
+        super().__init__(learning_rate, epsilon, weight_decay, largest_gradient)
+        self._initial = _number("initial_accumulator_value", initial_accumulator_value, below=2**40)
+
+    def _record(self, step: _Step, rate: Dial) -> None:
+        state, gain = self._state(step, "adagrad", "moment"), self._gain
+        share, root = step.each_step(lambda t: min(1 / t, _ALMOST_ONE)), step.each_step(lambda t: 1 / math.sqrt(t))
+        g = _flat(self._gradients(step, gain))
+        change = divide_by_root(
+            g,
+            self._mean_square(step, state, g, share),
+            factor=rate * root,
+            offset=gain * gain * share * self._initial,
+            epsilon=gain * root * self._epsilon,
+            unit=Dial(_unit),
+        )
+        step.assign(step.weights, _flat(step.weights) - change)
+
+
+class Adam(_Adaptive):
+    """Steps of the gradient's running mean over the root of its square's (Kingma and Ba, 2015)."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        *,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        weight_decay: float | None = None,
+        largest_gradient: float = _LARGEST_GRADIENT,
+    ) -> None:
+        super().__init__(learning_rate, epsilon, weight_decay, largest_gradient)
+        self._beta1, self._beta2 = _number("beta1", beta1, below=1), _number("beta2", beta2, below=1)
+
+    def _record(self, step: _Step, rate: Dial) -> None:
+        firsts, seconds = self._state(step, "adam", "moment1"), self._state(step, "adam", "moment2")
+        g, old = _flat(self._gradients(step, self._gain)), _flat(firsts)
+        first = old + step.each_step(lambda t: _newest_weight(self._beta1, t)) * (g - old)
+        second = self._mean_square(step, seconds, g, step.each_step(lambda t: _newest_weight(self._beta2, t)))
+        epsilon = self._gain * self._epsilon
+        change = divide_by_root(first, second, factor=rate, offset=0.0, epsilon=epsilon, unit=Dial(_unit))
+        step.assign(firsts, first)
+        step.assign(step.weights, _flat(step.weights) - change)
+
+
+def _newest_weight(beta: float, step: int) -> float:
+    """In a running mean that is already corrected for its bias. `decimal` has the same digits on every machine."""
+    with decimal.localcontext(DIGITS):
+        return min(float((1 - Decimal(beta)) / (1 - Decimal(beta) ** step)), _ALMOST_ONE)
+
+
+def _unit() -> float:
+    session = CURRENT.get(None)
+    return 2.0 ** -(session.fraction_bits if session else DEFAULT_FRACTION_BITS)
+
+
+def _number(name: str, value: Any, *, below: float = 2.0**41) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InvalidTypeError(f"{name} must be a plain number, not {type(value).__name__}")
+    if not 0 <= float(value) < below:
+        raise InvalidValueError(f"{name} must be at least 0 and below {below:.3g}, not {value}")
+    return float(value)
+
+
+SGDOptimizer, MomentumOptimizer, AdagradOptimizer, AdamOptimizer = SGD, Momentum, Adagrad, Adam

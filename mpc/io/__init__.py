@@ -1,5 +1,7 @@
 """Feeds, checkpoints and models, in and out of Programs."""
 
+from mpc.io.checkpoint import load, load_metadata, save
 from mpc.io.loader import DataLoader
+from mpc.io.model import load_inference_model, save_inference_model
 
-__all__ = ["DataLoader"]
+__all__ = ["DataLoader", "load", "load_inference_model", "load_metadata", "save", "save_inference_model"]

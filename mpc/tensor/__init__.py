@@ -1,5 +1,6 @@
 """Secret arrays with NumPy's semantics. Importing a module of functions registers them."""
 
+from mpc.tensor import adaptive as adaptive
 from mpc.tensor import arithmetic as arithmetic
 from mpc.tensor import contractions as contractions
 from mpc.tensor import convolution as convolution
@@ -7,6 +8,7 @@ from mpc.tensor import functions as functions
 from mpc.tensor import integers as integers
 from mpc.tensor import logic as logic
 from mpc.tensor import lookup as lookup
+from mpc.tensor import normalization as normalization
 from mpc.tensor import ordering as ordering
 from mpc.tensor import pooling as pooling
 from mpc.tensor import reductions as reductions

@@ -15,6 +15,7 @@ from mpc.encoding import Kind, Plain, Shape
 from mpc.protocols.party import Party
 from mpc.protocols.rounds import Protocol
 from mpc.protocols.shares import Bits, Replicated, Share
+from mpc.session.agreement import describe
 
 
 class Spec(NamedTuple):
@@ -114,7 +115,7 @@ class Dial:
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        return "<read at each run>"
+        return f"<{describe(self.constant)} times what is read at each run>"
 
     def read(self, readings: dict[Any, float | Plain]) -> float | Plain:
         for source in self.sources:
