@@ -43,9 +43,9 @@ ROWS = [
         "divide",
         "f(x, y)",
         {"x": integers(2**45), "y": integers(zero=False)},
-        "the same",
+        "the value range of integers; quotients below 3.5e13",
         Error(2, 2e-6),
-        "the same",
+        "a divisor of 0 gives 0; otherwise wrong",
         "by a secret integer",
     ),
     Row(
@@ -97,7 +97,7 @@ ROWS = [
         "larger results give 2.9e13; otherwise wrong",
         "of a positive public base",
     ),
-    Row("exp expm1", "f(x)", {"x": up_to(31)}, "anything up to 31", Error(3, 3e-6), "as for 31"),
+    Row("exp expm1", "f(x)", {"x": up_to(31)}, "anything up to 31", Error(2, 3e-6), "as for 31"),
     Row("exp2", "f(x)", {"x": up_to(45)}, "anything up to 45", Error(2, 3e-6), "as for 45"),
     Row(
         "log log2 log10 log1p",
