@@ -1,5 +1,3 @@
-import numpy as np
-
 from tests.reference.row import COUNT, VALUE_TOP, Error, Row, integers, reals
 
 TITLE = "Order, bins and secret indices"
