@@ -23,7 +23,7 @@ Words = NDArray[np.uint64]
 Shape = tuple[int, ...]
 Labels = tuple[str, str, str]  # a letter for each axis of x, of y and of the result
 
-_TINY = 400  # multiply-adds in one matrix product, below which setting up tiles takes longer than plain loops
+_TINY = 400  # multiply-adds in one matrix product, up to which plain loops end before tiles are set up
 
 
 class _Axis(NamedTuple):
@@ -62,13 +62,20 @@ def accumulate(
         return
     parts = threads.worth_using(plan.multiply_adds)
     candidates = [label for label in plan.places if label not in overlap] if parts > 1 else []
-    if not candidates:
+    if candidates:
+        _run_in_parts(role, plan, labels, (p, q, r, s, result), candidates, parts)
+    else:
         _run(role, plan, p, q, r, s, result)
-        return
 
-    label = max(candidates, key=lambda label: plan.axes[plan.places[label]][0])
-    extent = int(plan.axes[plan.places[label]][0])
+
+def _run_in_parts(
+    role: int | None, plan: _Plan, labels: Labels, arrays: tuple[Words, ...], candidates: list[str], parts: int
+) -> None:
+    """Divide the longest of the candidate axes among threads. Every part keeps the formula chosen for the whole."""
+    extent, label = max((int(plan.axes[plan.places[label]][0]), label) for label in candidates)
     parts = min(parts, extent)
+    *operands, result = arrays
+    places = [labels[i].find(label) for i in (0, 0, 1, 1, 2)]
     # Threads that divide a summed axis all reach the whole result, so each needs its own.
     totals = [result] + [result if label in labels[2] else np.zeros_like(result) for _ in range(1, parts)]
 
@@ -76,8 +83,8 @@ def accumulate(
         start, stop = extent * part // parts, extent * (part + 1) // parts
         axes = plan.axes.copy()
         axes[plan.places[label]][0] = stop - start
-        arrays = zip((p, q, r, s, totals[part]), (labels[0], labels[0], labels[1], labels[1], labels[2]), strict=True)
-        _run(role, plan._replace(axes=axes), *(_from(array, names.find(label), start) for array, names in arrays))
+        views = (_from(array, axis, start) for array, axis in zip((*operands, totals[part]), places, strict=True))
+        _run(role, plan._replace(axes=axes), *views)
 
     threads.spread(run_part, parts)
     for total in totals:
@@ -100,6 +107,7 @@ def _from(array: Words, axis: int, start: int) -> Words:
 
 
 def _run(role: int | None, plan: _Plan, p: Words, q: Words, r: Words, s: Words, result: Words) -> None:
+    """Call the kernel. Roles 1 and 2 pass component 2 first, and role 0 takes x1 - x0."""
     if plan.mirrored:
         p, q, r, s = r, s, p, q
     x, y = (0,) * (p.ndim - 1), (0,) * (r.ndim - 1)  # first rows, so that one kernel serves any number of dimensions
@@ -148,8 +156,8 @@ def _group_axes(labels: Labels, shapes: tuple[Shape, ...], strides: tuple[Shape,
         extents = [array[label][0] for array in (x, y, result) if label in array]
         if len(extents) < 2 or len(set(extents)) > 1:
             raise ValueError(f"shapes {shapes[0]} and {shapes[1]} do not multiply to shape {shapes[2]}")
-        lacking = [label not in array for array in (y, x, result)]
-        group = 1 + lacking.index(True) if any(lacking) else tiles.BATCH
+        shared = tiles.BATCH if label in result else tiles.DEPTH
+        group = tiles.ROWS if label not in y else tiles.COLUMNS if label not in x else shared
         groups[group][label] = _Axis(extents[0], *(array.get(label, (1, 0))[1] for array in (x, y, result)))
     return groups
 

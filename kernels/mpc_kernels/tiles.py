@@ -4,6 +4,9 @@ A panel is SIDE lines (rows of the left operand, or columns of the right) stored
 depth. Two panels make one square tile of the result. Operands are read through tables of offsets, so packing
 also transposes, cuts patches out of images and forms the sums of shares.
 
+Tables of subset sums are indexed by the low bits of one component of a share. They are sized for the first-level
+cache, but a program that shares this core's cache could still see which lines are read.
+
 The vector instructions are in this file because numba's cache would not notice a change in another.
 """
 
@@ -301,6 +304,13 @@ def _pack(
 
 
 @inline
+def _prefetch_tile(result: Pointer, lines: Pointer, within: Pointer) -> None:
+    for line in range(SIDE):
+        _prefetch(result, lines[line] + within[0])
+        _prefetch(result, lines[line] + within[SIDE - 1])
+
+
+@inline
 def _add_tile(tile: Pointer, result: Pointer, rows: Pointer, height: int, columns: Pointer, width: int) -> None:
     """Add a tile into the result, a line at a time, since a convolution's gradient has lines that overlap."""
     if _adjacent(columns):
@@ -337,15 +347,16 @@ def _multiply_blocks(
         if form >= HALVES_AND_SUM:
             for group in range(groups):
                 _tabulate(_advance(b, (1 + (groups + group) * _GROUP) * SIDE), _advance(tables, group * _TABLE))
+        along_rows = _adjacent(_advance(columns, j))
         for i in range(0, height, SIDE):
             a = _advance(left, i // SIDE * _panel_size(form, True, groups))
-            for lane in range(SIDE):
-                _prefetch(result, rows[i + lane] + columns[j + lane])
+            tile_rows, tile_columns = _advance(rows, i), _advance(columns, j)
+            lines, within = (tile_rows, tile_columns) if along_rows else (tile_columns, tile_rows)
+            _prefetch_tile(result, lines, within)
             if form >= HALVES_AND_SUM:
                 _tile_with_bits(a, b, groups, tile, tables)
             else:
                 _tile(a, b, groups, tile)
-            tile_rows, tile_columns = _advance(rows, i), _advance(columns, j)
             _add_tile(tile, result, tile_rows, min(SIDE, height - i), tile_columns, min(SIDE, width - j))
 
 
