@@ -18,7 +18,7 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.dispatch import array_function
 from mpc.tensor.operation import Operation
-from mpc.tensor.sums import SUM
+from mpc.tensor.sums import LONG_MEAN, SUM
 
 Rule: TypeAlias = Callable[..., Any]
 """(g, result, *operands, **public) -> an operand's gradient. g, the result's gradient, may be a plain array."""
@@ -85,6 +85,8 @@ def _pull_back(node: Node, position: int, g: _Scaled) -> _Scaled | None:
     operand, factor = node.operands[position], node.public.get("factor")
     if node.operation is SCALE and operand.operation is SUM and isinstance(factor, float) and 0 < factor < 1:
         return _Scaled(g.array, g.factor * factor)
+    if node.operation is LONG_MEAN:
+        return _Scaled(np.broadcast_to(g.array[..., None], operand.shape), g.factor / operand.shape[-1])
     if node.operation not in RULES:
         raise InvalidTypeError(f"{node.line}: {node.operation.name} has no gradient: keep it out of the loss")
     rule = RULES[node.operation](position)

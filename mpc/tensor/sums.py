@@ -2,17 +2,21 @@
 
 import math
 import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from mpc.encoding import Shape
+from mpc.encoding import Plain, Shape, value_limit
 from mpc.errors import InvalidValueError, RangeError
+from mpc.fixed import moments
+from mpc.protocols.rounds import Protocol
+from mpc.protocols.shares import Share
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift, operand
-from mpc.tensor.dispatch import apply, implements
-from mpc.tensor.operation import linear
+from mpc.tensor.dispatch import FUNCTIONS, apply, implements
+from mpc.tensor.operation import Bound, Operation, linear
 
 SUM = linear("sum", lambda x, *, axes, keepdims: np.add.reduce(x, axes, keepdims=keepdims), "reduces")
 CUMSUM = linear("cumsum", lambda x, *, axis: np.cumsum(x, axis), "reduces")
@@ -32,6 +36,31 @@ def lined_up(x: Array, axes: tuple[int, ...]) -> Array:
     return x.transpose((*axes, *(axis for axis in range(x.ndim) if axis not in axes))).reshape(shape)
 
 
+def lines_of(x: Array, axes: tuple[int, ...]) -> Array:
+    """x as numbers, with these axes merged into one, which comes last."""
+    return np.moveaxis(lined_up(lift(x, "int64"), axes), 0, -1)
+
+
+def selection(where: Any) -> Any:
+    """A reduction's `where=` as booleans, public or secret, or True for all."""
+    return where if where is True else operand(where).astype(bool)
+
+
+def on_lines(function: Callable[..., Protocol[Share]]) -> Callable[..., Protocol[Share]]:
+    """The secure form made of one of the `moments`. Integers stay integers, and so keep their whole range."""
+    return lambda party, *shares, integer, fraction_bits, **public: function(
+        party, *shares, x_bits=0 if integer else fraction_bits, fraction_bits=fraction_bits, **public
+    )
+
+
+def _long_mean_domain(result: Plain, x: Plain, *, integer: bool, fraction_bits: int) -> Iterable[Bound]:
+    limit = value_limit(0 if integer else fraction_bits)
+    return [Bound(moments.block_sums(x.astype(float)), limit, "a partial sum of a mean", moments.BLOCK)]
+
+
+LONG_MEAN = Operation("mean", lambda x, *, integer: x.mean(-1), on_lines(moments.mean), domain=_long_mean_domain)
+
+
 def masked(x: Array, where: Any, otherwise: Any) -> Array:
     """x where a reduction's `where=` is true, and else a value that changes nothing."""
     return x if where is True else lift(np.where(np.broadcast_to(operand(where), x.shape), x, otherwise))
@@ -47,18 +76,37 @@ def sum(
     return total if initial is None else total + initial
 
 
+def counted(x: Array, axes: tuple[int, ...], where: Any, keepdims: bool) -> Any:
+    """How many values a reduction takes in, which is secret if `where` is."""
+    if where is True:
+        return math.prod(x.shape[axis] for axis in axes)
+    return np.sum(np.broadcast_to(where, x.shape), axes, keepdims=keepdims)
+
+
 @implements(np.mean)
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True) -> Array:
-    x = lift(a)
-    total = sum(x, axis, keepdims=keepdims, where=where)
-    count: Any = math.prod(x.shape[each] for each in reduced_axes(x, axis))
-    if where is not True:
-        count = np.sum(np.broadcast_to(operand(where), x.shape), axis, keepdims=keepdims)
+    x, where = lift(a), selection(where)
+    axes = reduced_axes(x, axis)
+    if math.prod(x.shape[each] for each in axes) <= moments.BLOCK:
+        result = _short_mean(x, axes, keepdims, where)
+    elif where is True:
+        lines = lines_of(x, axes)
+        result = apply(LONG_MEAN, (lines,), lines.shape[:-1], "float64", integer=lines._kind == "int64")
+    else:
+        result = FUNCTIONS["average"](x, axes, np.broadcast_to(where, x.shape))
+    shape = reduced_shape(x.shape, axes, keepdims)
+    result = result if result.shape == shape else result.reshape(shape)
+    return result if dtype is None else result.astype(dtype)
+
+
+def _short_mean(x: Array, axes: tuple[int, ...], keepdims: bool, where: Any) -> Array:
+    """One rescale of a sum, into which plans and gradients merge their factors."""
+    total, count = sum(x, axes, keepdims=keepdims, where=where), counted(x, axes, where, keepdims)
     if not isinstance(count, Array) and not np.all(count):
         if total.size:
             raise RangeError("the mean of no values is NaN, which no secret can be: check for an empty selection")
         count = 1
-    return total / count if dtype is None else (total / count).astype(dtype)
+    return total / count
 
 
 @implements(np.cumsum)
