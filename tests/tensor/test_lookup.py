@@ -49,6 +49,7 @@ def test_any_index_expression_is_as_in_numpy(items, index):
         lambda x, i: np.take(x, i * 50),
         lambda x, i: x.take(i, axis=-2),
         lambda x, i: np.take(x, i * 9, 1, mode="clip"),
+        lambda x, i: np.take(x, i * 7, 1, mode="wrap"),
         lambda x, i: np.take(x, [[7, -1]], 2, mode="wrap"),
         lambda x, i: np.take_along_axis(x, i[:, :, None, None], 2),
         lambda x, i: np.take_along_axis(x, i.ravel(), None),
