@@ -25,7 +25,7 @@ class Constant:
     def __init__(self, value: float = 0.0) -> None:
         if not (isinstance(value, numbers.Real) and math.isfinite(value)):
             raise InvalidValueError("Constant takes one finite number: for an array, use NumpyArrayInitializer")
-        self._value = float(value)
+        self._value: float = float(value)
 
     def __call__(self, shape: Shape, generator: np.random.Generator) -> Plain:
         return np.full(shape, self._value)

@@ -1,9 +1,9 @@
-"""Gradients of convolution and pooling."""
+"""Gradients of convolution, pooling and normalisation."""
 
 from typing import Any
 
 from mpc.graph.gradients import differentiate
-from mpc.tensor import convolution, pooling
+from mpc.tensor import convolution, normalization, pooling
 from mpc.tensor.arithmetic import apply_product
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
@@ -22,6 +22,12 @@ def _to_winners(g: Any, y: Array, later_wins: Array, x: Array) -> Array:
     return apply(pooling.RETREAT, (later_wins, lift(g)), x.shape, "float64", entrants=len(x))
 
 
+def _unstandardize(g: Any, y: Array, _: Array, x: Array, deviation: Array, *, axes: tuple[int, ...]) -> Any:
+    """In one piece: the gradient of a large variance would be too small to have any digits."""
+    return (g - g.mean(axes, keepdims=True) - y * (g * y).mean(axes, keepdims=True)) / deviation
+
+
+differentiate(normalization.STANDARDIZED, None, _unstandardize, None)
 differentiate(convolution.CONVOLVE, _to_images, _to_filters)
 differentiate(
     pooling.WINDOWS, lambda g, y, x, **public: apply(pooling.OVERLAY, (lift(g),), x.shape, "float64", **public)

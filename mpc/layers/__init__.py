@@ -17,8 +17,10 @@ from mpc.layers.dense import embedding, fc
 from mpc.layers.images import conv2d, pool2d
 from mpc.layers.losses import sigmoid_cross_entropy_with_logits, softmax_with_cross_entropy, square_error_cost
 from mpc.layers.masks import dropout
+from mpc.layers.norms import batch_norm, layer_norm
 
 __all__ = [
+    "batch_norm",
     "conv2d",
     "dropout",
     "elementwise_add",
@@ -26,6 +28,7 @@ __all__ = [
     "elementwise_sub",
     "embedding",
     "fc",
+    "layer_norm",
     "mean",
     "mul",
     "pool2d",

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from mpc.errors import InvalidValueError
 from mpc.graph.variable import Variable
 from mpc.tensor import functions
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.dispatch import array_function
+from mpc.tensor.logic import maximum
 
 
 def named(result: Array, name: str | None) -> Array:
@@ -20,8 +19,7 @@ def named(result: Array, name: str | None) -> Array:
 
 @array_function("relu")
 def rectify(x: Any) -> Array:
-    result: Array = np.maximum(lift(x), 0)
-    return result
+    return maximum(lift(x), 0)
 
 
 def relu(input: Array, *, name: str | None = None) -> Array:

@@ -78,10 +78,10 @@ def square(x: Array, *, name: str | None = None) -> Array:
 
 def sum(x: Array | Sequence[Array]) -> Array:
     """The elementwise sum of a list of arrays. For the sum of one array's elements, see `reduce_sum`."""
-    terms = list(x) if isinstance(x, list | tuple) else [x]
+    terms: list[Any] = list(x) if isinstance(x, list | tuple) else [x]
     if len({np.shape(term) for term in terms}) != 1:
         raise InvalidValueError(f"sum adds arrays of one shape, not {[np.shape(term) for term in terms]}: or use +")
-    total = terms[0].copy()
+    total: Array = terms[0].copy()
     for term in terms[1:]:
         total = total + term
     return total

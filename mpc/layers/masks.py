@@ -42,7 +42,7 @@ class _Masks:
 def _dropout(x: Any, *, rate: float, upscale: bool, key: Sequence[int], training: Any) -> Array:
     x = lift(x, "float64")
     if not (training and rate):
-        return x.copy() if upscale else x * (1 - rate)
+        return scale(x, 1 if upscale else 1 - rate)
     return scale(x, Dial(_Masks(key, x.shape, rate), constant=1 / (1 - rate) if upscale and rate < 1 else 1.0))
 
 

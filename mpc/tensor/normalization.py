@@ -57,7 +57,7 @@ def by_channel(values: Any, x: Array) -> Array:
 @array_function("batch_norm")
 def batch_norm(x: Any, scale: Any, bias: Any, mean: Any, variance: Any, *, epsilon: float = 1e-5) -> Array:
     """(x - mean) / sqrt(variance + epsilon) * scale + bias, each of the four having a value for each channel."""
-    x = lift(x, "float64")
-    root = np.sqrt(by_channel(variance, x))
-    deviation = _deviation(np.stack([root, -root]), checked_epsilon(epsilon))
-    return (x - by_channel(mean, x)) / deviation * by_channel(scale, x) + by_channel(bias, x)
+    images = lift(x, "float64")
+    root = np.sqrt(by_channel(variance, images))
+    deviation = _deviation(lift([root, -root]), checked_epsilon(epsilon))
+    return (images - by_channel(mean, images)) / deviation * by_channel(scale, images) + by_channel(bias, images)

@@ -3,9 +3,11 @@ import pytest
 
 import mpc
 from mpc import layers
+from mpc.bench.workloads import WORKLOADS
 from mpc.graph.gradients import gradient
+from mpc.layers.labels import indicators
 from tests.layers.reference import fetch, given, normal, parameters, start
-from tests.parties import MODES, UNIT, in_mode, locally, rounded, seeded
+from tests.parties import MODES, UNIT, cost, in_mode, locally, rounded, seeded
 
 ACTIVATIONS = {
     None: lambda z: z,
@@ -104,3 +106,17 @@ def test_check_finds_an_id_that_is_no_row(bad):
 def test_mistakes(build, message):
     with pytest.raises(mpc.Error, match=message):
         locally(lambda: build(mpc.data("x", [-1, 3])))
+
+
+def test_an_mlp_step_takes_at_most_120_rounds():
+    def rounds():
+        step = WORKLOADS["mlp_step"].prepare(1)
+        before = mpc.stats().rounds
+        step()
+        return mpc.stats().rounds - before
+
+    assert seeded(rounds)[0] <= 120
+
+
+def test_an_id_costs_at_most_48_bytes_a_row():
+    assert cost(lambda ids: indicators(ids, 257), np.arange(4))[1] <= 4 * 48 * 257
