@@ -99,7 +99,7 @@ def _alike(first: Words, second: Words) -> tuple[Words, Words]:
     alike = first.strides == second.strides or first.squeeze().strides == second.squeeze().strides
     if alike and first.flags.aligned and second.flags.aligned:
         return first, second
-    return np.require(first, requirements="CA"), np.require(second, requirements="CA")
+    return np.require(first, requirements=["C", "A"]), np.require(second, requirements=["C", "A"])
 
 
 def _from(array: Words, axis: int, start: int) -> Words:

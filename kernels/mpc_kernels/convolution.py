@@ -74,7 +74,7 @@ def _share_windows(
 
 def _pad(images: Words, padding: Pair) -> Words:
     if not any(padding):
-        return np.require(images, requirements="CA")
+        return np.require(images, requirements=["C", "A"])
     (height, width), (top, left) = images.shape[2:], padding
     padded = np.zeros((*images.shape[:2], height + 2 * top, width + 2 * left), np.uint64)
     padded[:, :, top : top + height, left : left + width] = images
