@@ -48,6 +48,7 @@ __all__ = [
 Rate: TypeAlias = float | Callable[[int], float]
 
 _VELOCITY_GAIN = 2.0**16
+_FIRST_MOMENT_GAIN = 16  # or the mean of a tiny gradient, rounded up to a unit, would make whole steps for a while
 _LARGEST_GRADIENT = 1024.0
 _ALMOST_ONE = 1 - 2.0**-53  # a whole factor needs no rescale, and `explain` would promise the first step's lower cost
 
@@ -267,9 +268,9 @@ class Adam(_Adaptive):
     def _record(self, step: _Step, rate: Dial) -> None:
         firsts, seconds = self._state(step, "adam", "moment1"), self._state(step, "adam", "moment2")
         g, old = _flat(self._gradients(step, self._gain)), _flat(firsts)
-        first = old + step.each_step(lambda t: _newest_weight(self._beta1, t)) * (g - old)
+        first = old + step.each_step(lambda t: _newest_weight(self._beta1, t)) * (_FIRST_MOMENT_GAIN * g - old)
         second = self._mean_square(step, seconds, g, step.each_step(lambda t: _newest_weight(self._beta2, t)))
-        epsilon = self._gain * self._epsilon
+        rate, epsilon = rate * (1 / _FIRST_MOMENT_GAIN), self._gain * self._epsilon
         change = divide_by_root(first, second, factor=rate, offset=0.0, epsilon=epsilon, unit=Dial(_unit))
         step.assign(firsts, first)
         step.assign(step.weights, _flat(step.weights) - change)

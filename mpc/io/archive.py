@@ -145,7 +145,7 @@ class Archive:
                 os.close(handle)
 
     def _remove(self, paths: list[Path]) -> None:
-        """Indexes go first, so that none outlives its shares. What cannot be removed is tried again by the next save."""
+        """Indexes go first, so that none outlives its shares. The next save tries again what is left."""
         for path in sorted(paths, key=lambda path: not path.name.endswith(".index.json")):
             with contextlib.suppress(OSError):
                 path.unlink()

@@ -43,7 +43,7 @@ def _quotient(
 
 def _quotient_domain(result: Plain, a: Plain, mean: Plain, *, fraction_bits: int, **public: Any) -> Iterable[Rule]:
     quotient = _plain_quotient(a, mean, **public | {"factor": 1})
-    problem = "a step is {} times the learning rate, which is beyond the range: raise beta2 or epsilon"
+    problem = "a step is thousands of times the learning rate, which is beyond its range: raise beta2 or epsilon"
     return [Rule(np.abs(quotient) < 2**adaptive.QUOTIENT_BITS, quotient, problem)]
 
 
