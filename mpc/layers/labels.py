@@ -12,7 +12,7 @@ from mpc.tensor.arithmetic import elementwise
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.lookup import one_hot
-from mpc.tensor.operation import Operation, Rule
+from mpc.tensor.operation import Rule, passing_on
 
 
 def _between(result: Plain, x: Plain, *, top: int, whole: bool, what: str, **_: Any) -> Iterable[Rule]:
@@ -20,13 +20,26 @@ def _between(result: Plain, x: Plain, *, top: int, whole: bool, what: str, **_: 
     yield Rule(holds, x, f"{what} is {{}}, but must be a {'whole ' * whole}number from 0 to {top}: recode the data")
 
 
-_CHECK = Operation("check_labels", lambda x, **_: x, lambda party, x, **_: x, "elementwise", _between, local=True)
+def _add_up_to_one(result: Plain, x: Plain, *, fraction_bits: int) -> Iterable[Rule]:
+    total = x.sum(-1, keepdims=True)
+    holds = np.abs(total - 1) <= 1e-3 + x.shape[-1] * 2.0**-fraction_bits
+    yield Rule(holds, total, "a row of soft labels adds up to {}, not 1: divide it by its sum")
+
+
+_CHECK = passing_on("check_labels", flow="elementwise", domain=_between)
+_CHECK_ROWS = passing_on("check_soft_labels", flow="elementwise", domain=_add_up_to_one)
 differentiate(_CHECK, lambda g, *_, **public: g)
+differentiate(_CHECK_ROWS, lambda g, *_: g)
 
 
 def checked(labels: Array, top: int, *, whole: bool = True, what: str = "a label") -> Array:
     """The labels, which must be from 0 to `top`."""
     return elementwise(_CHECK, [labels], top=top, whole=whole, what=what)
+
+
+def distributions(labels: Array) -> Array:
+    """Soft labels, which must be probabilities along the last axis."""
+    return elementwise(_CHECK_ROWS, [checked(labels, 1, whole=False)])
 
 
 def indicators(labels: Array, classes: int, what: str = "a label") -> Array:

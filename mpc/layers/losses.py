@@ -1,26 +1,16 @@
 """Losses, one for each example."""
 
-from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from mpc.encoding import Plain
 from mpc.errors import InvalidValueError
 from mpc.graph.gradients import differentiate
 from mpc.layers.activations import named
-from mpc.layers.labels import checked, indicators, matching
+from mpc.layers.labels import checked, distributions, indicators, matching
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.dispatch import apply, array_function
 from mpc.tensor.functions import logsumexp, softmax, softplus
-from mpc.tensor.operation import Operation, Rule
-
-
-def _distributions(result: Plain, loss: Plain, logits: Plain, target: Plain, *, fraction_bits: int) -> Iterable[Rule]:
-    total = target.sum(-1, keepdims=True)
-    holds = np.abs(total - 1) <= 1e-3 + target.shape[-1] * 2.0**-fraction_bits
-    yield Rule(holds, total, "a row of soft labels adds up to {}, not 1: divide it by its sum")
+from mpc.tensor.operation import passing_on
 
 
 def _surprise(logits: Array) -> Array:
@@ -29,9 +19,7 @@ def _surprise(logits: Array) -> Array:
 
 
 # It passes the loss on, and has a gradient that does not use it. So a run that fetches no loss takes no logarithm.
-_CROSS_ENTROPY = Operation(
-    "cross_entropy", lambda loss, *_: loss, lambda party, loss, *_, **public: loss, domain=_distributions, local=True
-)
+_CROSS_ENTROPY = passing_on("cross_entropy")
 differentiate(
     _CROSS_ENTROPY,
     None,
@@ -49,7 +37,7 @@ def _softmax_cross_entropy(logits: Any, label: Any, *, soft: bool) -> Array:
             "with one logit a row, use sigmoid_cross_entropy_with_logits"
         )
     if soft:
-        target = checked(matching(label, x.shape, "with soft_label, the cross-entropy"), 1, whole=False)
+        target = distributions(matching(label, x.shape, "with soft_label, the cross-entropy"))
     else:
         target = indicators(matching(label, x.shape[:-1], "without soft_label, the cross-entropy"), x.shape[-1])
     loss = (target[..., None, :] @ _surprise(x)[..., None])[..., 0]

@@ -14,10 +14,10 @@ from mpc.errors import InvalidValueError
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.dispatch import apply, array_function
-from mpc.tensor.operation import Operation
+from mpc.tensor.operation import passing_on
 from mpc.tensor.sums import lined_up, reduced_axes, reduced_shape
 
-STANDARDIZED = Operation("standardized", lambda y, *_, **public: y, lambda party, y, *_, **public: y, local=True)
+STANDARDIZED = passing_on("standardized")
 """Passes on the result y of standardising x by a deviation, so that the three have one gradient rule."""
 
 

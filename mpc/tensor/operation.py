@@ -85,6 +85,11 @@ def linear(name: str, function: Callable[..., Any], flow: Literal["elementwise",
     return Operation(name, function, secure, flow, local=True)
 
 
+def passing_on(name: str, **fields: Any) -> Operation:
+    """An operation whose result is its first operand. It is there for its domain or its gradient rule."""
+    return Operation(name, lambda x, *_, **public: x, lambda party, x, *_, **public: x, local=True, **fields)
+
+
 def exact(protocol: Callable[..., Replicated | Protocol[Any]]) -> Callable[..., Replicated | Protocol[Any]]:
     """The secure form made of a protocol to which the fraction bits mean nothing."""
     return lambda party, *shares, fraction_bits, **parameters: protocol(party, *shares, **parameters)

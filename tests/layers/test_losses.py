@@ -4,7 +4,7 @@ import pytest
 import mpc
 from mpc import layers
 from mpc.graph.gradients import gradient
-from tests.layers.reference import normal
+from tests.layers.reference import fetch, normal
 from tests.parties import UNIT, assert_gradient, locally, on_shares, rounded, secretly
 
 LOGITS, CLASSES = rounded(normal(5, 3) * 3), np.array([0, 2, 1, 2, 2])
@@ -60,6 +60,15 @@ def test_a_step_that_fetches_no_loss_takes_no_logarithm():
     assert locally(operations) == ["softmax", "scale"]
 
 
+def test_soft_labels_are_checked_even_then():
+    def run():
+        x, y = mpc.data("x", [5, 3]), mpc.data("y", [5, 3])
+        fetch(*gradient(layers.mean(soft_loss(x, y)), [x]), x=LOGITS, y=SOFT / 2)
+
+    with pytest.raises(mpc.Error, match=r"adds up to 0\.5"):
+        locally(run)
+
+
 @pytest.mark.parametrize(
     ("loss", "logits", "label", "message"),
     [
@@ -68,7 +77,6 @@ def test_a_step_that_fetches_no_loss_takes_no_logarithm():
         (layers.softmax_with_cross_entropy, LOGITS, CLASSES - 1, "label is -1"),
         (layers.softmax_with_cross_entropy, LOGITS[:, :1], CLASSES, "use sigmoid_cross_entropy_with_logits"),
         (soft_loss, LOGITS, CLASSES, r"shape \(5, 3\)"),
-        (soft_loss, LOGITS, SOFT / 2, "adds up to 0.5"),
         (layers.sigmoid_cross_entropy_with_logits, LOGITS[:, 0], CLASSES, "label is 2"),
         (layers.square_error_cost, LOGITS, CLASSES[:, None], "one for each prediction"),
         (layers.square_error_cost, LOGITS[:, :1], [1.0], "one for each prediction"),
