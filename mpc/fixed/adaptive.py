@@ -54,7 +54,8 @@ def _cubics(offset: float, epsilon: float) -> Spline:
 
     def inverse(x: float) -> Plain:
         b = np.append(np.ldexp(1.5 + x, np.arange(RANGE_BITS)), 1)
-        return 1 / (np.sqrt(b + offset) + epsilon)
+        root: Plain = np.sqrt(b + offset)
+        return 1 / (root + epsilon)
 
     def line(near: Plain, far: Plain) -> tuple[Plain, Plain]:
         """Through both nodes, as a function of x^2."""

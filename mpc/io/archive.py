@@ -34,7 +34,7 @@ class Generation(NamedTuple):
     """The newest that all parties have. `fields` is the same at all of them."""
 
     stem: Path
-    index: Path
+    index_path: Path
     specs: dict[str, Spec]
     fields: dict[str, Any]
 
@@ -45,7 +45,7 @@ class Generation(NamedTuple):
             bounds = list(itertools.accumulate(map(math.prod, shapes.values()), initial=0))
             packed = read(f"{self.stem}.{kind}")[1][0]
             if (packed.shape, packed._kind) != ((bounds[-1],), kind):
-                raise damaged(self.index, "its shapes do not fit the share files")
+                raise damaged(self.index_path, "its shapes do not fit the share files")
             for (name, shape), (start, stop) in zip(shapes.items(), itertools.pairwise(bounds), strict=True):
                 tensors[name] = packed[start:stop].reshape(shape)
         return tensors

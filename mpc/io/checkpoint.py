@@ -66,7 +66,7 @@ def _newest(path: PathName) -> Generation:
     checkpoint = Archive(path, "checkpoint").newest()
     steps = checkpoint.fields.get("steps")
     if checkpoint.fields.keys() != {"steps", "metadata"} or type(steps) is not int or not 0 <= steps < 2**53:
-        raise damaged(checkpoint.index, "it does not have the fields of a checkpoint")
+        raise damaged(checkpoint.index_path, "it does not have the fields of a checkpoint")
     return checkpoint
 
 

@@ -98,7 +98,7 @@ def load_inference_model(path: PathName, executor: Executor | None = None) -> tu
     except _UnknownFunctionError:
         raise
     except Exception as error:  # a function can fail in any way on arguments that no script gave it
-        raise damaged(model.index, str(error) or type(error).__name__) from error
+        raise damaged(model.index_path, str(error) or type(error).__name__) from error
     tensors = model.tensors()
     for parameter in program.stored():
         parameter.value = tensors[parameter.name]
@@ -120,7 +120,7 @@ def _rebuild(program: Program, model: Generation) -> list[Variable]:
         variables.append(program.add(Parameter(program, name, spec, use)))
     names = [x.name for x in variables]
     for number, call in enumerate(fields["calls"]):
-        for name, variable in _replayed(program, call, variables, f"{model.index}: call {number}"):
+        for name, variable in _replayed(program, call, variables, f"{model.index_path}: call {number}"):
             names.append(name)
             variables.append(variable)
     program.variables = {}
