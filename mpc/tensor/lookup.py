@@ -84,9 +84,9 @@ def take_rows(table: Any, index: Any) -> Array:
     """Rows of tables (batch, n, width) at integers (batch, m)."""
     table, index = lift(table), lift(index)
     if table._kind == "bool":
-        return take_rows(lift(table, "int64"), index).astype(bool)
+        return lift(take_rows(lift(table, "int64"), index) != 0)
     if index.size == 0:
-        return table[:, :0].reshape((*index.shape, table.shape[2]))
+        return lift(table[:, :0].reshape((*index.shape, table.shape[2])))
     if table.shape[1] == 0:
         raise InvalidIndexError("no index fits an axis of length 0: check for an empty selection")
     return apply(TAKE, (table, index), (*index.shape, table.shape[2]), table._kind)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mpc.encoding import Plain
-from mpc.errors import InvalidTypeError, InvalidValueError, MissingFileError, UnknownNameError
+from mpc.errors import Error, InvalidTypeError, InvalidValueError, MissingFileError, UnknownNameError
 from mpc.session.session import check_party, current
 from mpc.store.atomic import PathName
 from mpc.store.ids import KEY_WORDS, decode_ids
@@ -245,7 +245,12 @@ def _share_file(path: PathName, owner: int, id: str | None, columns: Sequence[st
         from mpc.store.owner_file import read_table  # the other parties need not load a reader of files
 
         nonlocal values, ids
-        table = read_table(path, id=id, columns=columns or (), fraction_bits=session.fraction_bits)
+        try:
+            table = read_table(path, id=id, columns=columns or (), fraction_bits=session.fraction_bits)
+        except Error as error:
+            if " --" in str(error):
+                error.args = (f"{error} (these options are `mpc share`'s: run that, and load its parts)",)
+            raise
         values, ids = table.values, None if table.ids is None else table.ids.view(np.int64)
         return table.columns, table.id_column
 

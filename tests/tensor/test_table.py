@@ -186,6 +186,7 @@ def test_an_owner_that_cannot_read_its_file_stops_all_and_keeps_its_cells(text):
 
     first, owner, last = seeded(script)
     assert "hush.csv" in owner
+    assert " --" not in owner or "`mpc share`" in owner
     assert first == last == "party 1 could not read its table: its own error says why"
 
 

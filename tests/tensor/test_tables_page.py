@@ -33,7 +33,7 @@ def test_the_story_runs_and_its_results_are_right(tmp_path):
     expected = [[statistic(group) for group in groups] for statistic in (len, np.sum, np.mean)]
     assert (abs(printed - expected) <= [[0], [0.51], [0.1]]).all()
 
-    assert float(output["mpc run train.py"][-1].removeprefix("accuracy=")) > 0.7  # the true model has about 0.84
+    assert float(output["mpc run train.py"][-1].removeprefix("accuracy=")) > 0.7  # the true model has 0.85 on all rows
 
     scores = dict(csv.reader(output["mpc run score.py"]))
     assert scores.keys() == new.keys() & shop
