@@ -69,6 +69,7 @@ class Control:
         self.common = secrets.token_hex()
         self.failure: str | None = None
         self.status: Callable[[], bytes] = bytes
+        self.on_failure: Callable[[str], object] = len
         self._sockets = sockets
         self._terms = dict(terms)
         self._nonce = secrets.token_hex()
@@ -138,6 +139,7 @@ class Control:
                 for peer in self.peers.values():
                     self.tell(peer, "stop", cause=told[:MAX_CAUSE_CHARACTERS])
                 self._changed.notify_all()
+                self.on_failure(cause)
             return NetworkError(self.failure)
 
     def say_goodbye(self) -> None:

@@ -1,6 +1,7 @@
 """The network between three processes: joins the control and data channels into one `Network`."""
 
 import socket
+import threading
 import time
 from collections.abc import Callable, Mapping
 
@@ -13,12 +14,14 @@ from mpc.net.address import Address
 from mpc.net.cluster import Cluster, Key, Party
 from mpc.net.control import Control, Peer
 from mpc.net.data import DataChannel
-from mpc.net.network import KEY_BYTES, LAN, Network, check_timeout, closed_error, stopped_error
+from mpc.net.network import KEY_BYTES, LAN, check_timeout, closed_error, stopped_error
 from mpc.net.sockets import Sockets
 from mpc.version import __version__
 
+_NOTICE_SECONDS = 1.0
 
-def connect(cluster: Cluster, role: int, key: Key, *, terms: Mapping[str, object], timeout: float) -> Network:
+
+def connect(cluster: Cluster, role: int, key: Key, *, terms: Mapping[str, object], timeout: float) -> "TcpNetwork":
     """Meet the two peers. All must have the same release, cluster file and `terms`, which are compared as text.
 
     `timeout` is how many seconds a peer may take to start, and how long it may later be silent.
@@ -70,6 +73,20 @@ class TcpNetwork:
             raise control.fail("\n".join(absent))
         self._open_data(addresses)
         self.link = survey.profile(self)
+
+    def report_unnoticed_failure(self, report: Callable[[NetworkError], object]) -> None:
+        """Call `report` from another thread if the network has failed and the script is too busy to find out."""
+
+        def look(cause: str) -> None:
+            if not self._closed:
+                report(NetworkError(cause))
+
+        def look_later(cause: str) -> None:
+            timer = threading.Timer(_NOTICE_SECONDS, look, [cause])
+            timer.daemon = True
+            timer.start()
+
+        self._control.on_failure = look_later
 
     def ask(self, peer: int) -> bytes | None:
         return self._control.ask(self._control.peers[peer])

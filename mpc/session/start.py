@@ -18,6 +18,7 @@ from mpc.net.cluster import Cluster, FilePath, Key
 from mpc.net.local import Seat, from_launcher, is_launched, rendezvous
 from mpc.net.network import Network
 from mpc.session.session import CURRENT, Session, check_party
+from mpc_kernels import threads as kernel_threads
 
 Result = TypeVar("Result")
 
@@ -48,13 +49,15 @@ def init(
         raise InvalidValueError("a local session has no role, address or key: drop them, or drop local=True")
     if (earlier := CURRENT.get(None)) is not None:
         earlier.close()
-    _keep_freed_memory()
+    _prepare_process()
     if local:
         session = Session(None, fraction_bits)
     else:
         seat = _seat(role, (host, server), port, cluster, key, timeout)
         terms = {"fraction bits": fraction_bits, "mode": "--check" if seat.check else "secure"}
         network = tcp.connect(seat.cluster, seat.role, seat.key, terms=terms, timeout=timeout)
+        if is_launched():  # its hook has the launcher stop this party
+            network.report_unnoticed_failure(lambda error: sys.excepthook(type(error), error, None))
         session = Session(network, fraction_bits, in_view=seat.check)
     if session.in_view and session.role == 0:
         what = "A local session" if local else "--check"
@@ -120,6 +123,14 @@ def _close_at_exit(session: Session, earlier_exception: BaseException | None) ->
         os._exit(1)  # the only way for an exit handler to set the status
 
 
+def _prepare_process() -> None:
+    try:
+        kernel_threads.count()
+    except ValueError as error:
+        raise InvalidValueError(str(error)) from None
+    _keep_freed_memory()
+
+
 @functools.cache
 def _keep_freed_memory() -> None:
     """Tell glibc to reuse the memory of freed arrays. Faulting in fresh pages costs more than a protocol does."""
@@ -151,7 +162,7 @@ def run_parties(
             failures.append(error)
             session.abort(error)
 
-    _keep_freed_memory()
+    _prepare_process()
     threads = [threading.Thread(target=be, args=(session,), daemon=True) for session in sessions]
     for thread in threads:
         thread.start()

@@ -1,4 +1,4 @@
-"""The launcher, with scripts that need no session."""
+"""The launcher."""
 
 import os
 import pty
@@ -130,6 +130,22 @@ def test_one_party_of_a_cluster(script):
         code = "from mpc.net.local import from_launcher as seat; print(seat().role, seat().check, sys.argv[1])"
         result = run_mpc("run", *seat_options(folder, 2), script(code), "{role}")
     assert (result.returncode, result.stdout, result.stderr) == (0, "2 False 2\n", "")
+
+
+def test_busy_parties_of_a_cluster_are_stopped_when_one_is_killed(script):
+    code = script(
+        "import mpc; mpc.init(); mpc.share(1).reveal(); role == 2 and os.kill(os.getpid(), 9); time.sleep(999)"
+    )
+    with throwaway_cluster() as folder:
+        parties = [
+            subprocess.Popen(
+                [*MPC, "run", *map(str, seat_options(folder, role)), code], stderr=subprocess.PIPE, text=True
+            )
+            for role in range(3)
+        ]
+        errors = [party.communicate()[1] for party in parties]
+    assert all(party.returncode for party in parties)
+    assert all("the connection to party 2" in error for error in errors[:2])
 
 
 @pytest.mark.parametrize(
