@@ -1,0 +1,9 @@
+"""Private inference of a model that one party has as an ONNX file.
+
+At the owner, `reading` and `lowering` turn the file into a graph of `operators`, and `separation` splits that into
+weights and a public `architecture`. Then `model` runs at all parties.
+"""
+
+from mpc.io.onnx.model import import_onnx
+
+__all__ = ["import_onnx"]
