@@ -57,7 +57,8 @@ def separate(inputs: Sequence[Fed], outputs: Sequence[Value]) -> tuple[str, list
         return [use(x, is_public=step in public or place in places) for place, x in enumerate(step.inputs)]
 
     operands, results = [uses(step) for step in steps], [use(x, is_public=False) for x in outputs]
-    numbers: dict[Value | None, int] = {x: number for number, x in enumerate([*inputs, *weights, *constants, *steps])}
+    ordered: list[Value] = [*inputs, *weights, *constants, *steps]
+    numbers = {x: number for number, x in enumerate(ordered)}
     architecture = {
         "version": VERSION,
         "inputs": [x.declared.model_dump() for x in inputs],
