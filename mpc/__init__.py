@@ -10,7 +10,7 @@ from mpc.errors import Error
 from mpc.version import __version__
 
 if TYPE_CHECKING:
-    from mpc import aby3, initializer, io, layers, metrics, optimizer, reader
+    from mpc import aby3, federated, initializer, io, layers, metrics, optimizer, reader
     from mpc.graph.executor import CPUPlace, CUDAPlace, Executor
     from mpc.graph.program import Program, data, default_main_program, default_startup_program, program_guard
     from mpc.layers.parameters import ParamAttr
@@ -35,6 +35,7 @@ __all__ = [
     "data",
     "default_main_program",
     "default_startup_program",
+    "federated",
     "init",
     "initializer",
     "io",

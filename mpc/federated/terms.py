@@ -1,0 +1,79 @@
+"""What the parties hand to a round's trainers: the model, and the ranges that a submission must keep to."""
+
+import dataclasses
+import json
+import math
+import numbers
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from mpc.encoding import RANGE_BITS, Plain
+from mpc.errors import InvalidValueError
+from mpc.federated.layout import Layout
+
+GUARD_BITS = 2
+"""Updates have this many fraction bits more than the session, so that all roundings add up to under one unit."""
+MAX_COUNT = 10**9
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the parties enforce on shares.
+
+    A trainer is left out if its count is not from 1 to `count`, or if it moves a parameter by more than `update`.
+    An update whose Euclidean norm is over `norm` is scaled down to it.
+    """
+
+    _: KW_ONLY
+    count: int
+    update: float
+    norm: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "count", whole_number("the limit on counts", self.count, 1, MAX_COUNT))
+        for name in ("update",) if self.norm is None else ("update", "norm"):
+            value = getattr(self, name)
+            if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+                raise InvalidValueError(f"the limit `{name}` must be a positive number, not {value!r}")
+            object.__setattr__(self, name, float(value))
+
+
+@dataclass(frozen=True)
+class Terms:
+    number: int
+    nonce: str
+    """Tells this opening of the round from one before a crash."""
+    layout: Layout
+    bits: int
+    trainers: int
+    """How many may take part."""
+    limits: Limits | None
+    final: bool = False
+    """This is no round: the federation has ended with this model."""
+
+    def pack(self, model: Plain) -> bytes:
+        """A line of JSON, and then the parameters."""
+        return json.dumps(dataclasses.asdict(self)).encode() + b"\n" + model.tobytes()
+
+    @classmethod
+    def unpack(cls, content: bytes | bytearray) -> tuple[Self, Plain]:
+        """Only for content that all three parties have vouched for."""
+        end = content.index(b"\n")
+        fields = json.loads(content[:end])
+        layout, limits = Layout.from_json(fields["layout"]), fields["limits"] and Limits(**fields["limits"])
+        terms = cls(**fields | {"layout": layout, "limits": limits})
+        return terms, np.frombuffer(content, layout.dtype, layout.size, end + 1).copy()
+
+
+def weighted_limit(bits: int, trainers: int) -> float:
+    """While each trainer's count times update is below this, the sum stays within the range of a division."""
+    return 2.0 ** (RANGE_BITS - 1 - bits) / trainers
+
+
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        span = f"from {least} up" if most == math.inf else f"from {least} to {most:,}"
+        raise InvalidValueError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)
