@@ -59,7 +59,7 @@ def _plain_variance(x: Plain, *, ddof: float, root: bool, **_: Any) -> Any:
 
 
 def _plain_selected_variance(x: Plain, where: Plain, *, ddof: int, root: bool, **_: Any) -> Any:
-    count = where.sum(-1)
+    count, x = where.sum(-1), x - np.take_along_axis(x, where.argmax(-1, keepdims=True), -1)
     deviations = where * (x - (x * where).sum(-1, dtype=float, keepdims=True) / count[..., None])
     variance = np.square(deviations).sum(-1) / (count - ddof)
     return np.sqrt(variance) if root else variance

@@ -5,6 +5,7 @@ import numpy as np
 from tests.reference.row import Error, Row, booleans, integers, reals
 
 TITLE = "Rounding and integer division"
+IN_RANGE = "values and results in the value range"
 DIVISIONS = "floor_divide remainder divmod"
 QUARTERS = {"x": lambda rng: np.where(booleans()(rng), reals()(rng), integers(2**48)(rng) / 4)}
 
@@ -14,10 +15,10 @@ def exactly_rounded(x):
 
 
 ROWS = [
-    Row("floor ceil", "f(x)", QUARTERS, "the value range", outside="wrong"),
-    Row("trunc fix astype", "f(x)", QUARTERS, "the value range", outside="wrong", calls={"astype": "f(x, int)"}),
-    Row("rint round around", "f(x)", QUARTERS, "the value range", outside="wrong", case="ties go to the even one"),
-    Row("round", "f(x, 2)", QUARTERS, "the value range", Error(0.5), "wrong", "2 decimals", expected=exactly_rounded),
+    Row("floor ceil", "f(x)", QUARTERS, IN_RANGE, outside="wrong"),
+    Row("trunc fix astype", "f(x)", QUARTERS, IN_RANGE, outside="wrong", calls={"astype": "f(x, int)"}),
+    Row("rint round around", "f(x)", QUARTERS, IN_RANGE, outside="wrong", case="ties go to the even one"),
+    Row("round", "f(x, 2)", QUARTERS, IN_RANGE, Error(0.5), "wrong", "2 decimals", expected=exactly_rounded),
     Row("astype", "f(x, float)", {"x": booleans()}, "any", case="from booleans"),
     Row(
         DIVISIONS, "f(x, 1024)", {"x": integers()}, "the value range", outside="wrong", case="by a public power of two"
