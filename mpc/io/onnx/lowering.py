@@ -195,6 +195,10 @@ def _elu(site: Site, x: Value, *, alpha: float = 1.0) -> Value:
     return step("Add", positive, step("Mul", below, _reals(alpha)))
 
 
+def _selu(site: Site, x: Value, *, alpha: float = 1.67326324, gamma: float = 1.05070099) -> Value:
+    return step("Mul", _elu(site, x, alpha=alpha), _reals(gamma))
+
+
 def _clip(
     site: Site, x: Value, low: Any = None, high: Any = None, *, min: float | None = None, max: float | None = None
 ) -> Value:
@@ -317,6 +321,7 @@ RULES: dict[str, Callable[..., Value | list[Value]]] = {
     "Pad": _pad,
     "PRelu": _prelu,
     "Scaler": _scaler,
+    "Selu": _selu,
     "Softmax": _softmax(logarithm=False),
     "Split": _split,
     "ZipMap": lambda site, x, *, classlabels_int64s=(), classlabels_strings=(): x,

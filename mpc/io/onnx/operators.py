@@ -14,8 +14,10 @@ from mpc.encoding import Kind
 from mpc.errors import InvalidValueError
 from mpc.io.onnx import precision, windows
 from mpc.tensor import functions
-from mpc.tensor.conversion import kind
+from mpc.tensor.array import Array
+from mpc.tensor.conversion import kind, lift
 from mpc.tensor.normalization import by_channel
+from mpc.tensor.sums import lined_up, reduced_axes, reduced_shape
 
 KINDS: tuple[Kind, ...] = ("float64", "int64", "bool")
 PAD_MODES = ("constant", "reflect", "edge", "wrap")
@@ -81,7 +83,7 @@ def _pad(x: Any, pads: Any, value: Any = None, axes: Any = None, *, mode: int) -
 
 
 def _features(x: Any, columns: Any) -> Any:
-    return np.atleast_2d(np.take(x, columns.ravel(), -1))
+    return np.atleast_2d(_gather(x, columns.ravel(), axis=-1))
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -89,6 +91,11 @@ def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(x, _ints(axes) or (() if noop_with_empty_axes else None), keepdims=bool(keepdims))
 
     return reduce
+
+
+def _length(x: Any, axes: Any, *, keepdims: bool) -> Any:
+    axes = reduced_axes(x, axes)
+    return np.linalg.norm(lined_up(x, axes), axis=0).reshape(reduced_shape(x.shape, axes, keepdims))
 
 
 def _argmax(x: Any, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
@@ -140,10 +147,11 @@ def _transpose(x: Any, *, perm: Sequence[int] = ()) -> Any:
 def _gather(x: Any, indices: Any, *, axis: int = 0) -> Any:
     if kind(indices) != "int64":
         raise InvalidValueError("indices must be integers")
-    return np.take(x, indices, axis)
+    return np.take(lift(x) if isinstance(indices, Array) else x, indices, axis)
 
 
 REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "ReduceL2": _reduction(_length),
     "ReduceMax": _reduction(np.max),
     "ReduceMean": _reduction(np.mean),
     "ReduceSum": _reduction(np.sum),
@@ -172,6 +180,7 @@ AS_IN_ONNX: dict[str, Callable[..., Any]] = REDUCTIONS | {
     "MatMul": lambda a, b: a @ b,
     "Max": lambda *arrays: functools.reduce(np.maximum, arrays),
     "Min": lambda *arrays: functools.reduce(np.minimum, arrays),
+    "Mish": lambda x: x * np.tanh(functions.softplus(x)),
     "Mul": lambda a, b: a * b,
     "Neg": lambda x: -x,
     "Not": lambda x: np.logical_not(x),

@@ -1,8 +1,12 @@
 """Every operator on shares, against onnxruntime."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from mpc.errors import RangeError
 from mpc.io.onnx.lowering import RULES
 from mpc.io.onnx.operators import AS_IN_ONNX
 from tests.onnx_models import assert_like_onnxruntime, build, node, privately, saved, tensor
@@ -24,7 +28,7 @@ def case(shape, *nodes, opset=20, outputs="y", **stored):
 
 ACTIVATIONS = "Relu Sigmoid Tanh Softplus HardSwish HardSigmoid Elu Erf Gelu LeakyRelu Abs Neg Softmax LogSoftmax"
 CASES = [
-    *[case(ROWS, node(name)) for name in ACTIVATIONS.split()],
+    *[case(ROWS, node(name)) for name in (*ACTIVATIONS.split(), "Selu", "Mish")],
     *[case(IMAGES, node(name)) for name in ("Identity", "Dropout", "Flatten", "GlobalAveragePool", "GlobalMaxPool")],
     *[case(ROWS, node(name, "x w"), w=[0.7, -1.3, 2, 5]) for name in ("Add", "Sub", "Mul", "Div", "PRelu")],
     *[case(ROWS, node(name, "x w x"), w=normal(4)) for name in ("Max", "Min", "Sum")],
@@ -78,6 +82,10 @@ CASES = [
     case(SEQUENCES, node("AveragePool", kernel_shape=[2], strides=[2], ceil_mode=1)),
     case(IMAGES, node("ReduceMean", "x a", keepdims=0), a=[-1, 2]),
     case(IMAGES, node("ReduceMax", axes=[1]), opset=13),
+    case(IMAGES, node("ReduceL2", "x a"), a=[1, 2, 3]),
+    case(
+        ROWS, node("Shape", "x", "s"), node("Gather", "s i", "n"), node("Cast", "n", "f", to=1), node("Div", "x f"), i=0
+    ),
     case(ROWS, node("ReduceSum")),
     case(ROWS, node("ReduceSumSquare", "x a"), a=[1]),
     case(ROWS, node("ReduceSum", noop_with_empty_axes=1)),
@@ -157,3 +165,17 @@ def test_a_batch_norm_with_a_large_variance_keeps_its_digits(tmp_path):
     stored = {"w": np.ones((1, 1, 1, 1)), "s": [1.0], "b": [0.0], "m": [100.0], "v": [9e6]}
     model = build([node("Conv", "x w", "c"), node("BatchNormalization", "c s b m v")], [1, 1, 2, 2], stored)
     assert_like_onnxruntime(saved(model, tmp_path), normal(1, 1, 2, 2) * 3000)
+
+
+def test_the_manual_lists_every_operator():
+    table = (
+        (Path(__file__).parents[3] / "docs" / "onnx.md").read_text().split("| Kind | Operators |")[1].split("\n\n")[0]
+    )
+    assert set(re.findall(r"(?:\| |, )([A-Z]\w+)", re.sub(r"(?m)^\|[^|]*", "", table))) == {*RULES, *AS_IN_ONNX}
+
+
+def test_check_finds_a_convolution_out_of_range(tmp_path):
+    path = saved(build([node("Conv", "x w")], [1, 1, 1, 1], {"w": np.ones((1, 1, 1, 1))}), tmp_path)
+    assert privately(path, np.full((1, 1, 1, 1), 4e6))[0].item() == pytest.approx(4e6, abs=0.0001)
+    with pytest.raises(RangeError, match="outside its range"):
+        privately(path, np.full((1, 1, 1, 1), 5e6), "local")
