@@ -57,7 +57,7 @@ def separate(inputs: Sequence[Fed], outputs: Sequence[Value]) -> tuple[str, list
         return [use(x, is_public=step in public or place in places) for place, x in enumerate(step.inputs)]
 
     operands, results = [uses(step) for step in steps], [use(x, is_public=False) for x in outputs]
-    ordered: list[Value] = [*inputs, *weights, *constants, *steps]
+    ordered: list[Value | None] = [*inputs, *weights, *constants, *steps]
     numbers = {x: number for number, x in enumerate(ordered)}
     architecture = {
         "version": VERSION,
