@@ -10,7 +10,7 @@ from mpc.errors import Error
 from mpc.version import __version__
 
 if TYPE_CHECKING:
-    from mpc import aby3, federated, initializer, io, layers, metrics, optimizer, reader
+    from mpc import aby3, federated, initializer, io, jobs, layers, metrics, optimizer, reader
     from mpc.graph.executor import CPUPlace, CUDAPlace, Executor
     from mpc.graph.program import Program, data, default_main_program, default_startup_program, program_guard
     from mpc.layers.parameters import ParamAttr
@@ -39,6 +39,7 @@ __all__ = [
     "init",
     "initializer",
     "io",
+    "jobs",
     "layers",
     "load",
     "load_table",

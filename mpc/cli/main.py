@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mpc.cli import bench, demo, doctor, keygen, reconstruct, run, share
+from mpc.cli import bench, demo, doctor, keygen, reconstruct, run, share, train
 from mpc.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -12,6 +12,7 @@ app.command()(demo.demo)
 app.command()(share.share)
 app.command()(reconstruct.reconstruct)
 app.command(context_settings=run.CONTEXT)(run.run)
+app.command()(train.train)
 app.command()(keygen.keygen)
 app.command()(doctor.doctor)
 app.command()(bench.bench)

@@ -1,0 +1,32 @@
+"""`mpc train`: a job from a YAML file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mpc.cli.run import CheckOption, ClusterOption, KeyOption, RoleOption, launch
+
+
+def train(
+    job: Annotated[str, typer.Argument(help="The job's YAML file; {role} becomes each party's role.")],
+    cluster: ClusterOption = None,
+    role: RoleOption = None,
+    key: KeyOption = None,
+    check: CheckOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan, its traffic and its reveals. Needs no peers or data.")
+    ] = False,
+) -> None:
+    """Run a training or inference job as three local parties, or as one party of a real deployment."""
+    from mpc.jobs import dry_run as planning
+    from mpc.jobs.job_file import read_job
+    from mpc.net.network import ROLES
+
+    roles = [role] if role is not None else ROLES[:1] if dry_run else ROLES
+    jobs = [read_job(Path(job.replace("{role}", str(each))), each, warn=each == roles[0]) for each in roles]
+    if dry_run:
+        print("\n".join(planning.dry_run(jobs[0])))
+        return
+    arguments = [job, "together" if cluster is None else "apart"]
+    raise typer.Exit(launch("mpc.jobs.party", arguments, cluster=cluster, role=role, key=key, check=check, module=True))

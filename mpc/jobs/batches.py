@@ -1,0 +1,63 @@
+"""A phase's feeds: sources stacked into datasets, datasets side by side, and the order of the rows."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mpc.encoding import Plain
+from mpc.errors import InvalidValueError
+from mpc.jobs.schema import Dataset
+from mpc.jobs.slots import Slot
+from mpc.jobs.sources import Source
+
+
+def row_order(rows: int, seed: int | None, epoch: int) -> Plain:
+    """Not NumPy's permutation, which may change between its versions: owners' columns would then come apart."""
+    if seed is None:
+        return np.arange(rows)
+    return np.frombuffer(hashlib.shake_128(b"%d %d" % (seed, epoch)).digest(8 * rows), "<u8").argsort(kind="stable")
+
+
+class Batches:
+    def __init__(
+        self, datasets: Sequence[Dataset], slots: Mapping[str, Sequence[Slot]], sources: Mapping[str, Sequence[Source]]
+    ) -> None:
+        """`slots` and `sources` go by the datasets' names."""
+        self._slots, self._sources, self._first = slots, sources, datasets[0]
+        counts = {name: sum(source.rows for source in each) for name, each in sources.items()}
+        if len(set(counts.values())) > 1:
+            raise InvalidValueError(
+                f"a phase's datasets are columns of the same rows, but have {counts} rows: line them up, or join them"
+            )
+        self.rows, size = counts[self._first.name], self._first.batch_size
+        self._starts = range(0, self.rows - (size - 1) * self._first.drop_last, size)
+        if not self._starts:
+            raise InvalidValueError(
+                f"dataset {self._first.name!r} has only {self.rows} rows: lower its batch_size, or remove drop_last"
+            )
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def of_epoch(self, epoch: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each batch's number of rows, and its Tensor for each slot."""
+        order = row_order(self.rows, self._first.shuffle_seed, epoch)
+        for start in self._starts:
+            places, feed = order[start : start + self._first.batch_size], {}
+            for name, slots in self._slots.items():
+                rows = _taken(self._sources[name], places)
+                bounds = itertools.pairwise(itertools.accumulate((slot.width for slot in slots), initial=0))
+                feed |= {slot.name: rows[:, left:right] for slot, (left, right) in zip(slots, bounds, strict=True)}
+            yield len(places), feed
+
+
+def _taken(sources: Sequence[Source], places: Plain) -> Any:
+    if len(sources) == 1:
+        return sources[0].take(places)
+    firsts = np.cumsum([0, *[source.rows for source in sources]])
+    homes = firsts.searchsorted(places, "right") - 1
+    stacked = np.concatenate([sources[i].take(places[homes == i] - firsts[i]) for i in np.unique(homes)])
+    return stacked[homes.argsort(kind="stable").argsort()]
