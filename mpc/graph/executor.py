@@ -17,7 +17,7 @@ from mpc.session.session import Session, current
 from mpc.store.share_array import ShareArray
 from mpc.tensor.conversion import lift
 from mpc.tensor.tensor import Tensor, label, value_of
-from mpc.tensor.transfer import from_words, sample_shares
+from mpc.tensor.transfer import disguised, from_words, sample_shares
 from mpc.tensor.view import Inspector
 
 _CACHED_PLANS = 32
@@ -144,7 +144,7 @@ def _run(session: Session, prepared: _Prepared, feeds: dict[str, Any]) -> list[T
     inputs, plan, bits = prepared.inputs, prepared.plan, session.fraction_bits
     arrays = {name: x for name, x in feeds.items() if isinstance(x, Share)}
     values = {name: x if name in arrays else value_of(x, session) for name, x in feeds.items()}
-    stored = {x: value_of(value_now(x), session) for x in inputs if isinstance(x, Parameter)}
+    stored: dict[Variable, Any] = {x: value_of(value_now(x), session) for x in inputs if isinstance(x, Parameter)}
     readings = plan.read_dials()
     fed = ", ".join([f"{name}={x.shape if name in arrays else label(x)}" for name, x in feeds.items()])
     serial = session.note(f"run(plan #{prepared.serial}, factors {describe(list(readings.values()))}, {fed})")
@@ -189,5 +189,6 @@ def _run_in_view(session: Session, plan: Plan, operands: list[Any], readings: Re
 def _as_array(session: Session, x: Tensor) -> ShareArray:
     """Fetched arrays are reals, as feeds and files without a description are."""
     value = value_of(x if x._kind == "float64" else lift(x, "float64"), session)
-    share = sample_shares(session, value)[session.role] if session.in_view else value
+    session.note(f"fetch({label(x)})")  # it draws common randomness, so all must do it
+    share = sample_shares(session, value)[session.role] if session.in_view else disguised(session, value)
     return ShareArray(np.array([share.first, share.second]), session.fraction_bits)

@@ -67,7 +67,18 @@ def from_words(session: Session, x: Share, kind: Kind) -> Replicated | Viewed:
 
 def sample_shares(session: Session, x: Viewed) -> list[Share]:
     """Each party's share of values in view, the same at all parties."""
-    words = encode(session.state(Inspector).release(x), session.fraction_bits)
+    return _shared_alike(session, encode(session.state(Inspector).release(x), session.fraction_bits))
+
+
+def disguised(session: Session, x: Share) -> Share:
+    """x plus a sharing of 0 that only the parties know, without communication.
+
+    After local operations a component may be 0 or a plain operand, and an owner's two may add up to its input.
+    """
+    return x + _shared_alike(session, np.zeros(x.shape, np.uint64))[session.role]
+
+
+def _shared_alike(session: Session, words: Words) -> list[Share]:
     if session.network is None:
         components = list(split(words))
     else:
@@ -142,9 +153,7 @@ def read(name: PathName, shape: Any = None, *, with_ids: bool = False) -> tuple[
     description, shares = loaded[0]
     specs = [Spec(x.shape, kind) for x, kind in zip(shares, (description.dtype, "int64"), strict=False)]
     if session.network is None:
-        session.owe(
-            ("load", len(specs)), lambda party: sharing.check_replicas(party, [Spec((), "int64").zeros()] * len(specs))
-        )
+        session.owe(("load", len(specs)), lambda party: sharing.check_replicas(party, [party.constant(0)] * len(specs)))
         values: Sequence[Replicated | Viewed] = _opened(session, name, shape, specs)
     elif all(session.run(sharing.check_replicas(session.party, shares))):
         values = [from_words(session, x, spec.kind) for x, spec in zip(shares, specs, strict=True)]

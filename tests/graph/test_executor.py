@@ -44,6 +44,18 @@ def test_a_training_step_takes_six_rounds_and_four_without_the_loss():
     assert seeded(script) == [[6, 4]] * 3
 
 
+@pytest.mark.parametrize("shape", [(), (0,), (3, 2)])
+def test_fetched_arrays_say_nothing_of_how_a_value_came_about(shape):
+    def script():
+        feed = {"x": mpc.share(np.full(shape, 5.0), owner=1)}
+        return mpc.Executor().run(feed=feed, fetch_list=[mpc.data("x", shape) + 2])[0]
+
+    parts = seeded(script)
+    np.testing.assert_array_equal(aby3.reconstruct(parts), np.full(shape, 7.0), strict=True)
+    for part in parts:
+        assert (np.abs(np.array([*part, part.sum(0)])) > 2**32).all()  # neither 0, nor the 2, nor the owner's 5
+
+
 def test_independent_operations_share_rounds_and_factors_merge():
     def script():
         x = mpc.data("x", [10, 2])
