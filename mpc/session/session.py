@@ -223,7 +223,8 @@ def _outcome(attempt: Callable[[], Any]) -> tuple[dict[str, Any], Exception | No
     try:
         return {"value": attempt()}, None
     except Exception as error:
-        return {"error": type(error).__name__}, error
+        kind = next(each for each in type(error).__mro__ if each.__module__ in (errors.__name__, "builtins"))
+        return {"error": kind.__name__}, error  # a narrower class would hint at the cause, and peers cannot raise it
 
 
 def _echo(kind: str, message: str) -> Error:

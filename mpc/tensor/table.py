@@ -251,11 +251,11 @@ def _share_file(path: PathName, owner: int, id: str | None, columns: Sequence[st
             if " --" in str(error):
                 error.args = (f"{error} (these options are `mpc share`'s: run that, and load its parts)",)
             raise
-        values, ids = table.values, None if table.ids is None else table.ids.view(np.int64)
-        return table.columns, table.id_column
+        kept = slice(None if columns is None or len(columns) else 0)  # to the reader, no columns mean all
+        values, ids = table.values[:, kept], None if table.ids is None else table.ids.view(np.int64)
+        return table.columns[kept], table.id_column
 
     names, id_column = session.announce(owner, "read its table", read_own_file)
-    table = Table._of(
+    return Table._of(
         dict.fromkeys(names), id_column, share(values, owner), None if id_column is None else share(ids, owner)
     )
-    return table if columns is None or len(columns) else table.select([])

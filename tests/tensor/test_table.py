@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import mpc
 from mpc.cli.main import app
 from mpc.errors import DisagreementError, RangeError
+from mpc.session.session import Session
 from tests.parties import MODES, in_mode, locally, seeded
 
 BANK = "customer,age,income\nann,31,1000.5\nbo,45,2000\nZoë,52,3000\n007,28,4000\n=1+1,67,5000\n"
@@ -180,7 +181,7 @@ def test_an_owner_that_cannot_read_its_file_stops_all_and_keeps_its_cells(text):
             file.write(text)
 
     def script():
-        with pytest.raises(mpc.Error) as raised:
+        with pytest.raises(ValueError if text else FileNotFoundError) as raised:
             mpc.load_table("hush.csv", owner=1, id="id")
         return str(raised.value)
 
@@ -188,6 +189,15 @@ def test_an_owner_that_cannot_read_its_file_stops_all_and_keeps_its_cells(text):
     assert "hush.csv" in owner
     assert " --" not in owner or "`mpc share`" in owner
     assert first == last == "party 1 could not read its table: its own error says why"
+
+
+def test_an_owner_announces_no_name_of_a_column_that_is_not_loaded(monkeypatch):
+    heard, announce = [], Session.announce
+    monkeypatch.setattr(Session, "announce", lambda *a, **k: heard.append(value := announce(*a, **k)) or value)
+    table = seeded(lambda: mpc.load_table("bank.csv", owner=1, id="customer", columns=[]).reveal())[0]
+    assert list(table) == ["customer"]
+    assert "customer" in str(heard)
+    assert "income" not in str(heard)
 
 
 def test_parties_that_filter_differently_stop_before_the_count_is_opened():
