@@ -17,6 +17,10 @@ def rescaling(factor):
     return lambda party, x: rescale.rescale(party, Additive.of(x), factor)
 
 
+def rescaling_each(party, x):
+    return rescale.rescale(party, Additive.of(x), np.full(x.shape, 7 / 3))
+
+
 def sharing_by(owner):
     return lambda party, x: sharing.share(party, owner, x.first, x.shape)
 
@@ -38,6 +42,7 @@ PROTOCOLS = {
     "shift by 16": (rescale.rescale, rescaling(2.0**-16), [7], TREE, False),
     "shift by 30": (rescale.rescale, rescaling(2.0**-30), [7], TREE, False),
     "any factor": (rescale.rescale, rescaling(7 / 3), [7], TREE, False),
+    "a factor each": (rescale.rescale, rescaling_each, [7], TREE, False),
     "and": (boolean.and_bits, boolean.and_bits, [True, False], TREE, True),
     "sign tree": (comparison.is_negative, comparison.is_negative, [-7], TREE, True),
     "sign ripple": (comparison.is_negative, comparison.is_negative, [-7], RIPPLE, True),

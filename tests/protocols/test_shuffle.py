@@ -77,5 +77,11 @@ def test_a_party_sees_only_noise_and_every_mask_matters(inverse, boolean):
     assert_private(protocol, np.array([5, 6, 7]))
 
 
+def test_shuffled_bits_are_noise_in_the_whole_of_their_bytes():
+    parties = parties_with([bytes([role]) * 16 for role in range(3)])
+    permutations = [Permutation.draw(party, (3,)) for party in parties]
+    assert_private(lambda party, x: permute(party, permutations[party.role], [x]), np.array([True, False, True]))
+
+
 def test_a_shuffle_opens_nothing():
     assert not rehearsal.rehearse(lambda party: shuffle(party, [party.constant(np.arange(5))])).opens

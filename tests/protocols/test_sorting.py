@@ -80,6 +80,20 @@ def test_the_same_opened_order_costs_the_same_whatever_the_input():
     assert (records[0].rounds, records[0].bytes_sent) == (records[1].rounds, records[1].bytes_sent)
 
 
+def test_the_unused_bits_of_an_opened_word_are_zero(monkeypatch):
+    words, reveal = [], sorting.reveal
+
+    def watched(party, x):
+        value = yield from reveal(party, x)
+        words.append(value.item())
+        return value
+
+    monkeypatch.setattr(sorting, "reveal", watched)
+    for seed in range(8):
+        run(sorting.sort, np.array([9, -4, 2**62]), seed=seed)
+    assert 0 < max(words) < 2**3  # three comparisons
+
+
 def test_a_comparison_shows_a_party_only_noise():
     def compare(party, x):
         words = Boolean(x.first, x.second).ravel()
