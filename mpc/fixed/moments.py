@@ -86,7 +86,8 @@ def selected_variance(
     spread = yield from _difference(party, squares.multiply(party, n), total.multiply(party, total))
     if root:
         above, below = yield from together(Float.power(party, spread, 0.5), Float.power(party, divisor, -0.5))
-        return (yield from (yield from above.multiply(party, below)).word(party, fraction_bits, 2.0**-x_bits))
+        ratio: Float = yield from above.multiply(party, below)
+        return (yield from ratio.word(party, fraction_bits, 2.0**-x_bits))
     spread = yield from spread.times(party, 2.0 ** (fraction_bits - 2 * x_bits))
     return (yield from quotient(party, spread, divisor))
 

@@ -55,7 +55,8 @@ def truncate(party: Party, x: Share, fraction_bits: int) -> Protocol[Share]:
     (whole, off), negative = yield from together(sides(), is_negative(party, x))
     too_far = yield from and_bits(party, off, Bits.stack([party.invert(negative), negative]))
     steps = yield from to_words(party, too_far)
-    return whole - steps[0] + steps[1]
+    truncated: Share = whole - steps[0] + steps[1]
+    return truncated
 
 
 @elementwise

@@ -38,7 +38,8 @@ class Wide:
 
     @classmethod
     def public(cls, party: Party, words: Plain, bits: int) -> "Wide":
-        digits = [abs(words) >> low & (1 << DIGIT) - 1 for low in range(0, RANGE_BITS, DIGIT)]
+        sizes: Plain = abs(words)
+        digits = [sizes >> low & (1 << DIGIT) - 1 for low in range(0, RANGE_BITS, DIGIT)]
         shares = [party.constant(as_words(digit * np.sign(words))) for digit in digits]
         return cls(tuple(Fixed(x, 0, 2.0**DIGIT).ldexp(DIGIT * k - bits) for k, x in enumerate(shares)))
 

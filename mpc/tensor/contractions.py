@@ -56,7 +56,8 @@ def outer(a: Any, b: Any) -> Array:
 
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Array:
-    x, y = np.moveaxis(operand(x1), axis, -1), np.moveaxis(operand(x2), axis, -1)
+    operands: list[Any] = [operand(x1), operand(x2)]
+    x, y = (np.moveaxis(each, axis, -1) for each in operands)
     return lift((x[..., None, :] @ y[..., None])[..., 0, 0])
 
 

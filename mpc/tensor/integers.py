@@ -16,7 +16,7 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import common_kind, finite, lift, lift_all, operand
 from mpc.tensor.dispatch import array_function, implements
 from mpc.tensor.operation import Bound, Operation, Rule, exact
-from mpc.tensor.shapes import stretched
+from mpc.tensor.shapes import broadcast_arrays, stretched
 
 
 def _by_public(party: Party, x: Share, *, divisor: Plain, fraction_bits: int) -> Protocol[Share]:
@@ -87,7 +87,7 @@ def divmod(x1: Any, x2: Any) -> tuple[Array, Array]:
 
 @array_function("integer_and")
 def integer_and(x1: Any, x2: Any) -> Array:
-    return elementwise(INTEGER_AND, np.broadcast_arrays(*lift_all(x1, x2, at_least="int64")))
+    return elementwise(INTEGER_AND, broadcast_arrays(*lift_all(x1, x2, at_least="int64")))
 
 
 @array_function("integer_or")

@@ -14,6 +14,7 @@ from mpc.tensor.conversion import lift, operand
 from mpc.tensor.dispatch import apply, implements
 from mpc.tensor.logic import ordered_domain, truth
 from mpc.tensor.operation import Operation, exact
+from mpc.tensor.shapes import concatenate
 from mpc.tensor.sums import lined_up, masked, reduced_axes, reduced_shape
 
 MAX = Operation("max", lambda x: x.max(0), exact(extremes.maximum), domain=ordered_domain)
@@ -37,7 +38,7 @@ def _extreme(a: Any, axis: Any, keepdims: bool, initial: Any, where: Any, *, lar
     else:
         start = _as_start(initial, x)
         entrants = lined_up(masked(x, where, start), axes)
-        entrants = np.concatenate([entrants, np.broadcast_to(start, (1, *entrants.shape[1:]))])
+        entrants = concatenate([entrants, np.broadcast_to(start, (1, *entrants.shape[1:]))])
     if x._kind == "bool":
         best = any_true(entrants, 0) if largest else all_true(entrants, 0)
     else:
@@ -113,6 +114,6 @@ def prod(
     if not len(factors):
         factors = lift(np.ones((1, *factors.shape[1:]), x._kind))
     while half := len(factors) // 2:
-        factors = np.concatenate([factors[:half] * factors[half : 2 * half], factors[2 * half :]])
+        factors = concatenate([factors[:half] * factors[half : 2 * half], factors[2 * half :]])
     product = lift(factors, "int64").reshape(reduced_shape(x.shape, axes, keepdims))
     return product if initial is None else product * initial

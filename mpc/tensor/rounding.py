@@ -15,6 +15,7 @@ from mpc.tensor.arithmetic import elementwise
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.dispatch import array_function, implements
+from mpc.tensor.logic import less_equal
 from mpc.tensor.operation import Bound, Operation
 
 
@@ -76,7 +77,8 @@ def around(a: Array, decimals: int = 0) -> Array:
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
     """No secret is NaN. The tolerance is right to one unit."""
-    return abs(lift(a, "float64") - b) <= atol + rtol * np.abs(b)
+    tolerance = atol + rtol * np.abs(b)
+    return less_equal(abs(lift(a, "float64") - b), tolerance)
 
 
 @implements(np.allclose)

@@ -17,7 +17,8 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import common_kind, finite, lift, operand
 from mpc.tensor.dispatch import apply, implements
 from mpc.tensor.operation import Bound, Operation, Rule
-from mpc.tensor.sums import counted, lined_up, lines_of, on_lines, reduced_axes, reduced_shape, selection
+from mpc.tensor.shapes import stretched
+from mpc.tensor.sums import counted, lines_of, on_lines, reduced_axes, reduced_shape, selection
 
 Domain = Iterable[Rule | Bound]
 
@@ -71,7 +72,7 @@ def _plain_covariance(x: Plain, *, ddof: float, **_: Any) -> Plain:
     return covariance
 
 
-def _plain_correlation(x: Plain, **_: Any) -> Plain:
+def _plain_correlation(x: Plain, **_: Any) -> Any:
     covariance = _plain_covariance(x, ddof=0)
     variances = covariance.diagonal()
     return np.clip(covariance / np.sqrt(np.outer(variances, variances)), -1, 1)
@@ -137,10 +138,10 @@ def _aligned(weights: Any, x: Array, axis: Any) -> Any:
 
 
 def _weighted(x: Array, weights: Any, axes: tuple[int, ...]) -> Array:
-    lines = lines_of(x, axes)
+    lines = lines_of(lift(x, "int64"), axes)
     if isinstance(weights, Array):
-        return along_lines(AVERAGE, lines, np.broadcast_to(lines_of(weights, axes), lines.shape))
-    weights = np.moveaxis(lined_up(finite(weights.astype(float)), axes), 0, -1)
+        return along_lines(AVERAGE, lines, stretched(lines_of(lift(weights, "int64"), axes), lines.shape))
+    weights = lines_of(finite(weights.astype(float)), axes)
     if not (total := weights.sum(-1, keepdims=True)).all():
         raise RangeError("the weights or the selection of a mean sum to 0: check for an empty selection")
     return along_lines(WEIGHTED_SUM, lines, weights=weights / total)
@@ -157,14 +158,14 @@ def _check_freedom(count: Any, ddof: float) -> None:
 def _variance(a: Any, axis: Any, dtype: Any, ddof: float, keepdims: bool, where: Any, *, root: bool) -> Array:
     x, where = lift(a), selection(where)
     axes = reduced_axes(x, axis)
-    lines, shape = lines_of(x, axes), reduced_shape(x.shape, axes, keepdims)
+    lines, shape = lines_of(lift(x, "int64"), axes), reduced_shape(x.shape, axes, keepdims)
     if 0 in shape:
         return lift(np.zeros(shape))
     _check_freedom(lines.shape[-1] if isinstance(where, Array) else counted(x, axes, where, keepdims), ddof)
     if where is True:
         result = along_lines(VARIANCE, lines, ddof=float(ddof), root=root)
     elif ddof == int(ddof):
-        chosen = np.moveaxis(lined_up(np.broadcast_to(lift(where), x.shape), axes), 0, -1)
+        chosen = lines_of(stretched(lift(where), x.shape), axes)
         result = along_lines(SELECTED_VARIANCE, lines, chosen, ddof=int(ddof), root=root)
     else:
         raise InvalidValueError(f"with where=, ddof must be a whole number, not {ddof}")

@@ -13,6 +13,7 @@ from mpc.errors import InvalidValueError, RangeError
 from mpc.fixed import moments
 from mpc.protocols.rounds import Protocol
 from mpc.protocols.shares import Share
+from mpc.tensor.arithmetic import divide
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift, operand
 from mpc.tensor.dispatch import FUNCTIONS, apply, implements
@@ -36,9 +37,10 @@ def lined_up(x: Array, axes: tuple[int, ...]) -> Array:
     return x.transpose((*axes, *(axis for axis in range(x.ndim) if axis not in axes))).reshape(shape)
 
 
-def lines_of(x: Array, axes: tuple[int, ...]) -> Array:
-    """x as numbers, with these axes merged into one, which comes last."""
-    return np.moveaxis(lined_up(lift(x, "int64"), axes), 0, -1)
+def lines_of(x: Any, axes: tuple[int, ...]) -> Any:
+    """A secret or plain array with these axes merged into one, which comes last."""
+    lines = lined_up(x, axes)
+    return lines.transpose((*range(1, lines.ndim), 0))
 
 
 def selection(where: Any) -> Any:
@@ -90,7 +92,7 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False,
     if math.prod(x.shape[each] for each in axes) <= moments.BLOCK:
         result = _short_mean(x, axes, keepdims, where)
     elif where is True:
-        lines = lines_of(x, axes)
+        lines = lines_of(lift(x, "int64"), axes)
         result = apply(LONG_MEAN, (lines,), lines.shape[:-1], "float64", integer=lines._kind == "int64")
     else:
         result = FUNCTIONS["average"](x, axes, np.broadcast_to(where, x.shape))
@@ -106,7 +108,7 @@ def _short_mean(x: Array, axes: tuple[int, ...], keepdims: bool, where: Any) -> 
         if total.size:
             raise RangeError("the mean of no values is NaN, which no secret can be: check for an empty selection")
         count = 1
-    return total / count
+    return divide(total, count)
 
 
 @implements(np.cumsum)

@@ -11,19 +11,13 @@ FEW = settings(max_examples=20)
 X = np.random.default_rng(0).normal(size=(3, 4, 2))
 
 
-@pytest.mark.parametrize("function", [np.max, np.min])
+@pytest.mark.parametrize(
+    ("function", "choices"), [(np.max, axes), (np.min, axes), (np.argmax, axis), (np.argmin, axis)]
+)
 @FEW
 @given(data=st.data(), x=arrays(FULL_SHAPES), keepdims=st.booleans())
-def test_extremes(function, data, x, keepdims):
-    along = data.draw(axes(x.ndim))
-    assert_like_numpy(lambda x: function(x, along, keepdims=keepdims), x)
-
-
-@pytest.mark.parametrize("function", [np.argmax, np.argmin])
-@FEW
-@given(data=st.data(), x=arrays(FULL_SHAPES), keepdims=st.booleans())
-def test_places_of_extremes(function, data, x, keepdims):
-    along = data.draw(axis(x.ndim))
+def test_extremes_and_their_places(function, choices, data, x, keepdims):
+    along = data.draw(choices(x.ndim))
     assert_like_numpy(lambda x: function(x, along, keepdims=keepdims), x)
 
 

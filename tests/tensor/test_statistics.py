@@ -163,6 +163,20 @@ def test_gradients(function):
     assert_gradient(function, X, W)
 
 
+def test_in_a_saved_program_with_an_open_batch_size(tmp_path):
+    def summary(x):
+        return [x.var(0, ddof=1), np.cov(x.T), np.linalg.norm(x, np.inf), np.einsum("ni,nj", x, x), *divmod(x, 2)]
+
+    def saved_and_run():
+        executor = mpc.Executor()
+        mpc.io.save_inference_model(tmp_path / "model", ["x"], summary(mpc.data("x", [-1, 5])), executor)
+        program, _, fetches = mpc.io.load_inference_model(tmp_path / "model", executor)
+        return [y.reveal() for y in executor.run(program, {"x": mpc.share(X)}, fetches, return_numpy=False)]
+
+    for result, expected in zip(locally(saved_and_run), summary(rounded(X)), strict=True):
+        assert_close(result, expected, 2)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
