@@ -57,6 +57,8 @@ def describe(public: object) -> str:
 def user_line() -> str:
     """`file:line` of the innermost caller outside this package and NumPy."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+    while frame is not None and (name := frame.f_globals.get("__name__", "")).startswith(_LIBRARIES):
+        if name.startswith("mpc.jobs"):  # it stands in for a script, and beyond it is only the command line
+            break
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "the end of the script"
