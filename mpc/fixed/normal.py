@@ -132,22 +132,6 @@ def small_power(party: Party, normal: Normal, exponent: float, bits: int, factor
     return (yield from scales.apply(party, selected, y))
 
 
-def precise_reciprocal(party: Party, normal: Normal) -> Protocol[Fixed]:
-    """1 / m, with 28 fraction bits and right to 1e-8, by one step of Newton's method. Eleven rounds."""
-    m, y = yield from together(normal.mantissa(party, 30), normal.mantissa_power(party, -1))
-    correction = (-(yield from (m * y).within(1.01).rescale(party, 30))).plus(party, 2)
-    inverse: Product = y * correction
-    return (yield from inverse.within(1.01).rescale(party, 28))
-
-
-def precise_roots(party: Party, normal: Normal) -> Protocol[list[Fixed]]:
-    """sqrt(m) and 1 / sqrt(m), with 28 fraction bits and right to 1e-8, by a step of Goldschmidt's. 13 rounds."""
-    m, y = yield from together(normal.mantissa(party, 30), normal.mantissa_power(party, -0.5))
-    root = yield from (m * y).within(1.42).rescale(party, 30)
-    correction = (-(yield from (root * y).rescale(party, 29))).plus(party, 3).ldexp(-1).within(1.01)
-    return (yield from together((root * correction).rescale(party, 28), (y * correction).rescale(party, 28)))
-
-
 @functools.lru_cache(64)
 def _power_spline(exponent: float) -> Spline:
     return fit_mantissa(lambda m: m ** Decimal(exponent))

@@ -1,5 +1,7 @@
 """A traced computation made ready to run many times: on shares, with the values in view, or in floating point."""
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Products of arithmetic shares: a local step to additive shares, then `reshare` or `rescale`."""
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 import math
 
 import numpy as np
@@ -52,10 +54,12 @@ def reshare(party: Party, z: Additive) -> Protocol[Share]:
 
 def settle(party: Party, z: Additive, factor: float | Plain = 1) -> Protocol[Share]:
     """z * factor as a replicated share. A whole factor needs no rounding: it is exact modulo 2^64, in one round."""
-    if not is_whole(factor):
-        return (yield from rescale(party, z, factor))
+    return _reshare_times(party, z, factor) if is_whole(factor) else rescale(party, z, factor)
+
+
+def _reshare_times(party: Party, z: Additive, factor: float | Plain) -> Protocol[Share]:
     result = yield from reshare(party, z)
-    return result if np.ndim(factor) == 0 and factor == 1 else times_whole(result, factor)
+    return result if not isinstance(factor, np.ndarray) and factor == 1 else times_whole(result, factor)
 
 
 def multiply(party: Party, x: Share, y: Share, factor: float | Plain = 1) -> Protocol[Share]:

@@ -6,6 +6,8 @@ the number of v's. It shows modulo 4, and so is a product: alpha, which party 0 
 know. Party 0 deals shares of all that depends on u, as in `selection`. Where no plane is set, the result is 0.
 """
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 import math
 
 import numpy as np

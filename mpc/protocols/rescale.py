@@ -6,6 +6,8 @@ high(c * a) - high(r * a) - a / 4, plus a if it wrapped. Party 0 deals h, shares
 shares of a * top(r); the masks n and the messages e make the result replicated.
 """
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 import functools
 import math
 from typing import Any, NamedTuple

@@ -4,6 +4,8 @@ A protocol yields an `Exchange` for each round, the same number of times in ever
 advances one round at a time and in one order, so the three parties need not label their messages.
 """
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 import typing
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -42,7 +44,7 @@ class Fork:
 
     __slots__ = ("finished", "started")
 
-    def __init__(self, started: "Started", finished: "Callable[[int, Any], Started]") -> None:
+    def __init__(self, started: Started, finished: Callable[[int, Any], Started]) -> None:
         self.started, self.finished = started, finished
 
 
@@ -81,7 +83,7 @@ class Wire(typing.Protocol):
 class _Task:
     __slots__ = ("children", "finished", "index", "parent", "protocol")
 
-    def __init__(self, protocol: Protocol[Any], parent: "_Task | None", index: int) -> None:
+    def __init__(self, protocol: Protocol[Any], parent: _Task | None, index: int) -> None:
         self.protocol, self.parent, self.index = protocol, parent, index
         self.children = 0
         self.finished: Callable[[int, Any], Started]

@@ -4,6 +4,8 @@ A boolean share is u ^ v, where party 0 knows u = b0 ^ b1 and the others know v 
 what depends on u. That leaves the result additive between parties 1 and 2, who swap it under masks from party 0.
 """
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -4,6 +4,8 @@ A pair holds the rows as two additive shares and permutes them. One of the two t
 third party. The party that is in the first two pairs need not wait in between, so both handovers take one round.
 """
 
+from __future__ import annotations  # or inner functions evaluate theirs at every call
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +29,7 @@ class Permutation:
     """For each peer, where among the flattened rows each row comes from."""
 
     @classmethod
-    def draw(cls, party: Party, shape: Shape) -> "Permutation":
+    def draw(cls, party: Party, shape: Shape) -> Permutation:
         masks, count = party.masks(), math.prod(shape)
         orders = {peer: np.zeros(count, np.int64) for peer in (party.next, party.previous)}
         for peer, order in orders.items():

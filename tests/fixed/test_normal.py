@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mpc.fixed.normal import normalise, precise_reciprocal, precise_roots
+from mpc.fixed.normal import normalise
 from mpc.fixed.number import Fixed
 from mpc.protocols.rounds import together
 from tests.fixed.magnitudes import spread
@@ -21,17 +21,6 @@ def test_mantissa_and_exponent_give_the_size_back(width, signed):
     size = np.abs(x) if signed else np.maximum(x, 0)
     np.testing.assert_allclose(np.ldexp(mantissa / 2**24, exponent), size / 32, rtol=2**-24)
     assert ((mantissa >= 2**24) & (mantissa <= 2**25) == (size > 0)).all()
-
-
-def test_one_more_step_gives_eight_digits():
-    def refined(party, x):
-        normal = yield from normalise(party, Fixed.of(x, 0))
-        inverse, roots = yield from together(precise_reciprocal(party, normal), precise_roots(party, normal))
-        return [each.share for each in (inverse, *roots)]
-
-    x = spread(5000, top=52, signed=False)
-    m = 2 * np.frexp(x)[0]
-    np.testing.assert_allclose(np.array(run(refined, x)[0]) / 2**28, [1 / m, m**0.5, m**-0.5], atol=1e-8, rtol=0)
 
 
 def test_a_product_that_may_overflow_is_refused_before_it_is_computed():
