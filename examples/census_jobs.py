@@ -73,7 +73,8 @@ def plaintext_auc(folder: Path, **hyper_parameters: Any) -> float:
     job["runner"] = [{key: x[key] for key in ("name", "class", "epochs", "phases") if key in x} for x in job["runner"]]
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         twin = Path(scratch, "job.yaml")
-        twin.write_text(yaml.safe_dump(job | {"workspace": str(folder), "report_path": scratch}), encoding="utf-8")
+        job |= {"workspace": str(folder), "report_path": scratch}
+        twin.write_text(yaml.safe_dump(job, sort_keys=False), encoding="utf-8")
         with contextlib.redirect_stderr(io.StringIO()):
             mpc.init(local=True)
             return mpc.jobs.run(twin)[-1]["metrics"]["auc"]

@@ -45,6 +45,8 @@ def read_document(path: Path) -> dict[Any, Any]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         problem = "YAML allows no tab here: use spaces" if r"'\t'" in problem else problem
+        if re.search(rb":\s+\{(workspace|role)\}", content):
+            problem += ". Put each path that begins with {workspace} or {role} in quotes"
         raise InvalidValueError(f"{path}{line}: {problem}") from None
     except yaml.YAMLError:
         raise InvalidValueError(f"{path} is not plain text in UTF-8: save it in that encoding") from None

@@ -19,21 +19,10 @@ from mpc.jobs.tally import Metric
 from mpc.jobs.user_code import load_class
 from mpc.session.session import current
 
-_MOVES = [
-    "copy",
-    "reshape",
-    "reshape_keeping",
-    "ravel",
-    "squeeze",
-    "expand_dims",
-    "transpose",
-    "concatenate",
-    "stack",
-    "hstack",
-    "column_stack",
-    "split",
-    "hsplit",
-]
+_MOVES = (
+    *("copy", "reshape", "reshape_keeping", "ravel", "squeeze", "expand_dims", "transpose", "astype"),
+    *("concatenate", "stack", "hstack", "column_stack", "split", "hsplit"),
+)
 
 
 class RecordedPhase:

@@ -38,7 +38,7 @@ class Report:
         shown = [f"{name}={_rounded(value)}" for name, value in metrics.items() if name not in self._unprinted]
         if shown:
             span = "end" if place["over"] == "epoch" else f"batch {place['batch']}"
-            print(f"{place['runner']}/{place['phase']} epoch {place['epoch']} {span}:", *shown, flush=True)
+            print(f"{place['runner']}/{place['phase']} epoch {place['epoch']} {span}: {' '.join(shown)}", flush=True)
 
     def draw(self) -> None:
         if not self.records:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from mpc.encoding import value_limit
 from mpc.errors import InvalidValueError
+
+_DIGITS = re.compile(r"\s*\+?([0-9]{1,1000})(\.0*)?\s*")
 
 
 class Slot(NamedTuple):
@@ -94,8 +97,10 @@ class RowMaker:
         return number
 
     def _id(self, value: Any, slot: Slot) -> int:
-        if isinstance(value, numbers.Integral) or (isinstance(value, str) and value.strip().isdecimal()):
+        if isinstance(value, numbers.Integral):
             id = int(value)
+        elif isinstance(value, str):  # not 7.37E+05, which a spreadsheet has rounded
+            id = int(digits[1]) if (digits := _DIGITS.fullmatch(value)) else -1
         else:
             number = _number(value)
             id = int(number) if number.is_integer() and number < 2**53 else -1  # a larger one has lost digits

@@ -29,12 +29,12 @@ def check_agreement(job: Job) -> None:
 def training_digest(job: Job, runner: Runner, rows: list[int]) -> str:
     """Of all that the weights after an epoch depend on, as far as it is public."""
     phases = [[_phase(job, x), *map(_dataset, job.datasets_of(x))] for x in job.phases_of(runner)]
-    terms = [job.seed, job.hyper_parameters.model_dump(exclude_none=True), phases, rows]
+    terms = [job.seed, _hyper_parameters(job), phases, rows]
     return hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _terms(job: Job) -> dict[str, Any]:
-    terms = job.model_dump(by_alias=True, include={"mode", "seed", "hyper_parameters", "reveal"})
+    terms = job.model_dump(include={"mode", "seed", "reveal"}) | {"hyper_parameters": _hyper_parameters(job)}
     for runner in job.runners:
         fields = runner.model_dump(by_alias=True) | {"phases": [phase.name for phase in job.phases_of(runner)]}
         terms[f"runner.{runner.name}"] = {
@@ -46,13 +46,26 @@ def _terms(job: Job) -> dict[str, Any]:
     return terms
 
 
+def _hyper_parameters(job: Job) -> dict[str, Any]:
+    """Mappings become lists, since a model that loops over one depends on its order."""
+    optimizer, own = job.hyper_parameters.optimizer, job.hyper_parameters.model_extra or {}
+    known = {"optimizer": optimizer and optimizer.model_dump(by_alias=True, exclude_none=True)}
+    return known | {key: _as_pairs(value) for key, value in own.items()}
+
+
+def _as_pairs(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [[key, _as_pairs(item)] for key, item in value.items()]
+    return list(map(_as_pairs, value)) if isinstance(value, list) else value
+
+
 def _phase(job: Job, phase: Phase) -> dict[str, Any]:
     code = code_digest(job.locate(phase.model, current().role))
     return phase.model_dump(exclude=_OWN_BUSINESS) | {"model": f"code with the digest {code}"}
 
 
 def _dataset(dataset: Dataset) -> dict[str, Any]:
-    slots = {key: list(getattr(dataset, key).items()) for key in ("dense_slots", "sparse_slots")}  # order counts
+    slots = {key: _as_pairs(getattr(dataset, key)) for key in ("dense_slots", "sparse_slots")}
     return dataset.model_dump(exclude=_OWN_BUSINESS) | slots
 
 
@@ -61,4 +74,4 @@ def _flattened(terms: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, s
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         elif value is not None:
-            yield f"{prefix}{key}", json.dumps(value, sort_keys=True, ensure_ascii=False)
+            yield f"{prefix}{key}", json.dumps(value, ensure_ascii=False)
