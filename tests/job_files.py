@@ -24,7 +24,8 @@ def write_job(folder, *, name="job.yaml", data=None, train=None, **sections):
 
 
 def edit(path, old, new):
-    assert old in (text := path.read_text())
+    text = path.read_text()
+    assert old in text
     path.write_text(text.replace(old, new))
 
 

@@ -1,11 +1,13 @@
 """`mpc train`: a job from a YAML file."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mpc.cli.run import CheckOption, ClusterOption, KeyOption, RoleOption, launch
+from mpc.errors import Error
 
 
 def train(
@@ -21,12 +23,16 @@ def train(
     """Run a training or inference job as three local parties, or as one party of a real deployment."""
     from mpc.jobs import dry_run as planning
     from mpc.jobs.job_file import read_job
+    from mpc.launcher.party import describe
     from mpc.net.network import ROLES
 
     roles = [role] if role is not None else ROLES[:1] if dry_run else ROLES
     jobs = [read_job(Path(job.replace("{role}", str(each))), each, warn=each == roles[0]) for each in roles]
     if dry_run:
-        print("\n".join(planning.dry_run(jobs[0])))
+        try:
+            print("\n".join(planning.dry_run(jobs[0])))
+        except Error as error:  # with its line in the model, as the launcher would show it
+            sys.exit(describe(error, job))
         return
     arguments = [job, "together" if cluster is None else "apart"]
     raise typer.Exit(launch("mpc.jobs.party", arguments, cluster=cluster, role=role, key=key, check=check, module=True))

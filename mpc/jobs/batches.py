@@ -32,21 +32,26 @@ class Batches:
             raise InvalidValueError(
                 f"a phase's datasets are columns of the same rows, but have {counts} rows: line them up, or join them"
             )
-        self.rows, size = counts[self._first.name], self._first.batch_size
-        self._starts = range(0, self.rows - (size - 1) * self._first.drop_last, size)
+        self._rows, size = counts[self._first.name], self._first.batch_size
+        self._starts = range(0, self._rows - (size - 1) * self._first.drop_last, size)
         if not self._starts:
             raise InvalidValueError(
-                f"dataset {self._first.name!r} has only {self.rows} rows: lower its batch_size, or remove drop_last"
+                f"dataset {self._first.name!r} has only {self._rows} rows: lower its batch_size, or remove drop_last"
             )
+
+    @property
+    def identity(self) -> list[object]:
+        """What is publicly known of the data."""
+        return [(source.rows, source.sharing) for sources in self._sources.values() for source in sources]
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def of_epoch(self, epoch: int) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each batch's number of rows, and its Tensor for each slot."""
-        order = row_order(self.rows, self._first.shuffle_seed, epoch)
+        order = row_order(self._rows, self._first.shuffle_seed, epoch)
         for start in self._starts:
-            places, feed = order[start : start + self._first.batch_size], {}
+            places, feed = order[start : start + self._first.batch_size], dict[str, Any]()
             for name, slots in self._slots.items():
                 rows = _taken(self._sources[name], places)
                 bounds = itertools.pairwise(itertools.accumulate((slot.width for slot in slots), initial=0))

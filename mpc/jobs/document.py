@@ -31,8 +31,8 @@ _Loader.yaml_implicit_resolvers = {
     first: [(tag, pattern) for tag, pattern in resolvers if tag.removeprefix(_TAG) in ("bool", "null", "merge")]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
-_Loader.add_implicit_resolver(f"{_TAG}int", re.compile(r"[-+]?\d+(_\d+)*$"), "-+0123456789")  # type: ignore[no-untyped-call]
-_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?(\.\d+|\d+\.?\d*)([eE][-+]?\d+)?$"), "-+.0123456789")  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(f"{_TAG}int", re.compile(r"[-+]?\d+(_\d+)*$"), "-+0123456789")
+_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?(\.\d+|\d+\.?\d*)([eE][-+]?\d+)?$"), "-+.0123456789")
 _Loader.add_constructor(f"{_TAG}int", lambda _, node: int(node.value))
 
 
@@ -45,6 +45,8 @@ def read_document(path: Path) -> dict[Any, Any]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         problem = "YAML allows no tab here: use spaces" if r"'\t'" in problem else problem
+        if "\xa0".encode() in content:
+            problem += ". The file has a no-break space, as text from a web page may: replace it with a plain one"
         if re.search(rb":\s+\{(workspace|role)\}", content):
             problem += ". Put each path that begins with {workspace} or {role} in quotes"
         raise InvalidValueError(f"{path}{line}: {problem}") from None

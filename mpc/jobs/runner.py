@@ -63,7 +63,7 @@ class _Run:
     ) -> None:
         self._job, self._runner, self._batches, self._weights = job, runner, batches, weights
         self._phases, self._role = list(batches), current().role
-        self._digest = training_digest(job, runner, [each.rows for each in batches.values()])
+        self._digest = training_digest(job, runner, [each.identity for each in batches.values()])
         self._epochs_done = self._start()
         stem = self._locate(job.report_path) / f"{runner.name}.party{self._role}"
         self._report = Report(stem, self._epochs_done, unprinted)

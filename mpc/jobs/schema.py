@@ -138,7 +138,7 @@ class Optimizer(_Section):
 class HyperParameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
-    __pydantic_extra__: dict[str, JsonValue]
+    __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
     optimizer: Optimizer | None = None
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ import numpy as np
 from mpc.encoding import value_limit
 from mpc.errors import InvalidValueError
 
+_MOST_UNLISTED = 10
 _DIGITS = re.compile(r"\s*\+?([0-9]{1,1000})(\.0*)?\s*")
 
 
@@ -64,7 +65,8 @@ class RowMaker:
     def __init__(self, reader: Reader, slots: Sequence[Slot], padding: int, fraction_bits: int) -> None:
         self._reader, self._slots, self._padding = reader, slots, padding
         self._limit = min(value_limit(fraction_bits), 2.0**53)
-        self.unseen = {slot.name for slot in slots}
+        self._names = {slot.name for slot in slots}
+        self.unseen, self.unlisted = set(self._names), set[str]()
 
     def rows(self, line: str) -> list[list[float]]:
         samples = self._reader.generate_sample(line)
@@ -72,7 +74,9 @@ class RowMaker:
         return [self._row(_by_slot(sample)) for sample in samples or () if sample is not None]
 
     def _row(self, sample: Mapping[str, list[Any]]) -> list[float]:
-        if not any(slot.name in sample for slot in self._slots):
+        if len(self.unlisted) < _MOST_UNLISTED:
+            self.unlisted.update(sample.keys() - self._names)
+        if self._names.isdisjoint(sample):
             raise InvalidValueError(f"it has none of the slots {[slot.name for slot in self._slots]}: check the job")
         row: list[float] = []
         for slot in self._slots:

@@ -28,6 +28,7 @@ class Source(NamedTuple):
     rows: int
     take: Callable[[Plain], Any]
     """The Tensor of the rows at these public places, with each slot's columns in turn."""
+    sharing: str | None = None
 
 
 def open_sources(job: Job, dataset: Dataset, slots: Sequence[Slot], threads: int) -> list[Source]:
@@ -60,6 +61,8 @@ def _owned(job: Job, dataset: Dataset, slots: Sequence[Slot], owner: int, thread
         table = read_shards(path := job.locate(str(dataset.data_path), owner), maker, threads)
         for name in sorted(maker.unseen):
             print(f"warning: no line of {path} has the slot {name!r}, so it is all padding", file=sys.stderr)
+        if maker.unlisted:
+            print(f"warning: {path} has slots that are not used, such as {sorted(maker.unlisted)}", file=sys.stderr)
         return len(table)
 
     session.note(f"read the dataset {dataset.name!r} of party {owner}")
@@ -101,8 +104,8 @@ def _shared(name: Path, slots: Sequence[Slot]) -> tuple[Source, object]:
     layout = [names and [names[i] for i in columns] for names in (description.columns, description.scalings)]
     if session.network is None:
         whole = load(name, shape).reshape(description.rows, -1)[:, columns]
-        return Source(description.rows, lambda places: whole[places]), layout
-    return Source(description.rows, _mapped(part, columns)), layout
+        return Source(description.rows, lambda places: whole[places], description.sharing), layout
+    return Source(description.rows, _mapped(part, columns), description.sharing), layout
 
 
 def _replicas_agree(part: Part) -> bool:
@@ -128,7 +131,8 @@ def _columns(description: Description, slots: Sequence[Slot], name: Path) -> lis
     """A slot takes the column of its name, or its one-hot columns. Only where there is no doubt does it take others."""
     numbered = tuple(str(i + 1) for i in range(math.prod(description.record_shape)))
     names = description.columns or numbered
-    taken = {slot: [i for i, each in enumerate(names) if slot.name in (each, each.partition("=")[0])] for slot in slots}
+    known = list(enumerate(names)) if names != numbered else []
+    taken = {slot: [i for i, each in known if slot.name in (each, each.partition("=")[0])] for slot in slots}
     rest = sorted(set(range(len(names))).difference(*taken.values()))
     unnamed = [slot for slot in slots if not taken[slot]]
     if unnamed and (sum(slot.width for slot in unnamed) != len(rest) or (len(unnamed) > 1 and names != numbered)):

@@ -26,10 +26,12 @@ def check_agreement(job: Job) -> None:
                 )
 
 
-def training_digest(job: Job, runner: Runner, rows: list[int]) -> str:
+def training_digest(job: Job, runner: Runner, data: list[object]) -> str:
     """Of all that the weights after an epoch depend on, as far as it is public."""
     phases = [[_phase(job, x), *map(_dataset, job.datasets_of(x))] for x in job.phases_of(runner)]
-    terms = [job.seed, _hyper_parameters(job), phases, rows]
+    before = [x for x in job.runners[: job.runners.index(runner)] if x.kind == "train"]
+    earlier = [(x.epochs, training_digest(job, x, [])) for x in before]
+    terms = [earlier, job.seed, _hyper_parameters(job), phases, data]
     return hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -80,6 +80,6 @@ class Weights:
 
 def _foreign(folder: Path) -> InvalidValueError:
     return InvalidValueError(
-        f"the checkpoint in {folder} is from other data, model code or hyper-parameters, so it cannot be resumed: "
+        f"the checkpoint in {folder} is from other data, model code or settings, so it cannot be resumed: "
         "remove it to start afresh, or make it the init_model_path and choose another save_checkpoint_path"
     )

@@ -59,9 +59,10 @@ def test_values_that_older_yaml_misreads(tmp_path):
         (TEXT.encode() + b"# caf\xe9\n", "UTF-8"),
         (TEXT + "loop: &a [*a]\n", "alias"),
         (TEXT + "x: !!python/object/apply:os.getcwd []\n", "line 43"),
+        (TEXT.replace("version: 1", "version:\xa01"), "no-break space"),
         ("", "is not a job"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_yaml(tmp_path, content, message):
     with pytest.raises(mpc.Error, match=message):

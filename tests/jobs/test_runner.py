@@ -142,6 +142,14 @@ def test_a_checkpoint_is_resumed_only_by_its_own_job(tmp_path):
         run_locally(tmp_path, train=train | {"epochs": 4}, data={"batch_size": 5})
 
 
+def test_a_later_runner_goes_on_from_the_earlier_ones_weights_and_never_from_stale_ones(tmp_path):
+    more = TRAIN | {"name": "more", "epochs": 1, "save_checkpoint_path": "kept"}
+    losses = series(run_locally(tmp_path, mode=["train", "more"], runner=[TRAIN, more]), "loss")
+    assert losses[-1] < losses[3] < losses[1]
+    with pytest.raises(mpc.Error, match="cannot be resumed"):
+        run_locally(tmp_path, mode=["train", "more"], runner=[TRAIN | {"epochs": 3}, more])
+
+
 def test_saved_weights_serve_an_infer_runner_and_a_script(tmp_path):
     train = {"save_checkpoint_path": "kept", "save_checkpoint_interval": 5, "save_inference_path": "served"}
     train |= {"save_inference_feed_varnames": ["dense", 1], "save_inference_fetch_varnames": ["score"]}
@@ -274,13 +282,15 @@ def test_ids_that_are_computed_on_are_hashed_into_the_hash_size(tmp_path, expect
     job = write_job(tmp_path, data={"hash_size": {"1": 8}})
     edit(tmp_path / "model.py", "embedding(item", "embedding(item + 0")
     assert series(locally(mpc.jobs.run, job), "loss") == pytest.approx(expected, abs=1e-3)
-    with pytest.raises(mpc.Error, match="give .* a hash_size"):
+    with pytest.raises(mpc.Error, match=r"give .* a hash_size"):
         run_locally(tmp_path)
 
 
 def test_a_slot_that_no_line_has_gets_a_warning(tmp_path, capsys):
     run_locally(tmp_path, data={"sparse_slots": "label item"}, runner=[TRAIN], mode="train")
-    assert "has the slot 'item', so it is all padding" in capsys.readouterr().err
+    warnings = capsys.readouterr().err
+    assert "has the slot 'item', so it is all padding" in warnings
+    assert "not used, such as ['1']" in warnings
 
 
 def test_the_sample_report_of_version_1():

@@ -51,7 +51,7 @@ def test_a_folder_of_arrays_and_of_files_without_a_description(tmp_path):
     mpc.aby3.save_aby3_shares(lambda: map(mpc.aby3.make_shares, VALUES), tmp_path / "part-9")
     for description in tmp_path.glob("part-9*.json"):
         description.unlink()
-    assert taken(tmp_path, {"x": 4, "y": 1}) == [VALUES[[2, 0]].tolist(), (VALUES[[2, 0]] + 100).tolist()]
+    assert taken(tmp_path, {"x": 4, "1": 1}) == [VALUES[[2, 0]].tolist(), (VALUES[[2, 0]] + 100).tolist()]
 
 
 def test_files_with_other_columns_are_not_stacked(tmp_path):

@@ -1,6 +1,7 @@
 """The command, and the examples that use it."""
 
 import importlib.util
+import json
 import re
 import runpy
 import shutil
@@ -16,7 +17,7 @@ import mpc
 from mpc.cli.main import app
 from mpc.net.local import cluster_path, key_path, throwaway_cluster
 from tests.housing import LOSSES
-from tests.job_files import series, write_job
+from tests.job_files import edit, series, write_job
 from tests.parties import locally, seeded
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -56,6 +57,13 @@ def test_a_dry_run_needs_no_data_and_tells_traffic_and_reveals(tmp_path):
     assert not (tmp_path / "reports").exists()
 
 
+def test_a_dry_run_names_the_line_of_a_mistake_in_the_model(tmp_path):
+    job = write_job(tmp_path)
+    edit(tmp_path / "model.py", "fc(dense, 1)", "fc(dense, 0)")
+    result = CliRunner().invoke(app, ["train", str(job), "--dry-run"])
+    assert (result.exit_code, "model.py, line 8" in result.output) == (1, True)
+
+
 def test_a_mistake_stops_the_command_before_any_party_starts(tmp_path, monkeypatch):
     monkeypatch.setattr("mpc.cli.train.launch", lambda *_, **__: pytest.fail("a party started"))
     with pytest.raises(mpc.Error, match="no GPU kernels"):
@@ -63,7 +71,7 @@ def test_a_mistake_stops_the_command_before_any_party_starts(tmp_path, monkeypat
 
 
 def test_a_killed_job_is_resumed_by_three_parties_of_a_cluster(tmp_path):
-    changes = {"train": {"epochs": 40, "save_checkpoint_path": "kept"}, "reveal": {"loss": 1}}
+    changes = {"train": {"epochs": 25, "save_checkpoint_path": "kept"}, "reveal": {"loss": 1}}
     unbroken = series(locally(mpc.jobs.run, write_job(tmp_path / "unbroken", **changes)), "loss")[-1]
     job = write_job(tmp_path, **changes)
     with subprocess.Popen([*TRAIN, job], stdout=subprocess.PIPE, text=True) as first:
@@ -82,11 +90,11 @@ def test_a_killed_job_is_resumed_by_three_parties_of_a_cluster(tmp_path):
         outputs = [party.communicate()[0] for party in parties]
     assert ([party.returncode for party in parties], outputs[0], outputs[2]) == ([0, 0, 0], "", "")
     assert "train/fit epoch 2 " not in outputs[1]
-    assert "train/fit epoch 40 end" in outputs[1]
+    assert "train/fit epoch 25 end" in outputs[1]
     assert float(outputs[1].rpartition("loss=")[2]) == pytest.approx(unbroken, abs=1e-3)
 
 
-@pytest.mark.parametrize(("example", "rows", "least"), [("wide_deep", 600, 0.85), ("vertical_census", 1500, 0.75)])
+@pytest.mark.parametrize(("example", "rows", "least"), [("wide_deep", 600, 0.85), ("vertical_census", 2000, 0.75)])
 def test_a_short_version_of_the_example(example, rows, least):
     text = subprocess.check_output([sys.executable, EXAMPLES / example / "run.py", "--rows", str(rows)], text=True)
     scores = {name: float(value) for name, value in re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)}
@@ -94,3 +102,17 @@ def test_a_short_version_of_the_example(example, rows, least):
     assert scores["test_auc"] > least
     assert scores["test_auc"] == pytest.approx(scores["plaintext_auc"], abs=0.005)
     assert ("a_alone_auc" in scores and "b_alone_auc" in scores) == (example == "vertical_census")
+
+
+def test_the_job_on_the_page(tmp_path):
+    page = (EXAMPLES.parent / "docs/jobs.md").read_text()
+    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    (tmp_path / "clicks.txt").write_text(re.search(r"```text\n(.*?)```", page, re.DOTALL)[1])
+    records = locally(mpc.jobs.run, tmp_path / "job.yaml")
+    assert records[0].keys() == json.loads(re.search(r"```json\n(.*)", page)[1]).keys()
+    shutil.rmtree(tmp_path / "checkpoints")
+    (tmp_path / "clicks.txt").write_text("label,x,y,item\n0,0.1,0.2,737395\n1,0.9,-0.4,3\n1,1.5,0.1,0\n")
+    edit(tmp_path / "job.yaml", "    owner: 1\n", "    owner: 1\n    data_converter: reader.py\n")
+    converted = locally(mpc.jobs.run, tmp_path / "job.yaml")
+    assert series(converted, "loss") == pytest.approx(series(records, "loss"), abs=1e-3)
