@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mpc.encoding import RANGE_BITS, Kind, Plain, Shape, at_first, encode, product_limit
+from mpc.encoding import RANGE_BITS, Kind, Plain, Shape, at_first, decode, encode, product_limit
 from mpc.errors import InvalidTypeError, InvalidValueError, RangeError
 from mpc.protocols import arithmetic as protocols
 from mpc.protocols.party import Party
@@ -20,8 +20,9 @@ from mpc.protocols.shares import Additive, Share
 from mpc.tensor.array import Array
 from mpc.tensor.conversion import common_kind, finite, kind, lift, lift_all, operand
 from mpc.tensor.dispatch import FUNCTIONS, apply, implements
-from mpc.tensor.operation import Bound, Dial, Operation, exact, linear
+from mpc.tensor.operation import Bound, Dial, Operation, Rule, exact, linear
 from mpc.tensor.shapes import stretched
+from mpc.tensor.view import on_grid
 from mpc_kernels.matmul import matmul as ring_matmul
 
 Factor: TypeAlias = float | Plain
@@ -84,6 +85,21 @@ def _transform_by_reals(party: Party, x: Share, *, matrix: Plain, fraction_bits:
     return _BY_WORDS.secure(party, x, matrix=encode(matrix, fraction_bits), fraction_bits=fraction_bits, **public)
 
 
+def _matrix_in_view(*, matrix: Plain, fraction_bits: int, **_: Any) -> dict[str, Plain]:
+    return {"matrix": decode(encode(matrix, fraction_bits), "float64", fraction_bits)}
+
+
+def _transform_domain(result: Plain, x: Plain, *, matrix: Plain, fraction_bits: int, **public: Any) -> Any:
+    yield from _BY_WORDS.domain(result, x, matrix=matrix, fraction_bits=fraction_bits, **public)
+    peak, lost = np.abs(matrix).max(), np.abs(on_grid(matrix, fraction_bits) - matrix).max()
+    yield Rule(
+        lost <= peak / 100,
+        peak,
+        "a plain matrix of entries up to {} loses over 1% when it is rounded to the fraction bits: "
+        "scale it up and the product down, or use np.average or np.sum(x * weights)",
+    )
+
+
 def _transform_by_integers(x: Plain, *, matrix: Plain, left: bool) -> Plain:
     return _with_matrix(ring_matmul, x, matrix.view(np.uint64), left)
 
@@ -105,7 +121,9 @@ MATMUL = product_operation("matmul", np.matmul, protocols.cross_matrices, lambda
 _BY_WORDS = product_operation(
     "matmul_by_reals", _plain_transform, _transform, lambda x, *, matrix, left: matrix.shape[-1 if left else -2]
 )
-MATMUL_BY_REALS = dataclasses.replace(_BY_WORDS, secure=_transform_by_reals, rounded=("matrix",))
+MATMUL_BY_REALS = dataclasses.replace(
+    _BY_WORDS, secure=_transform_by_reals, domain=_transform_domain, rounded=_matrix_in_view
+)
 MATMUL_BY_INTEGERS = Operation(
     "matmul_by_integers",
     _plain_transform,

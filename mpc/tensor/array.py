@@ -10,6 +10,31 @@ from mpc.encoding import Kind, Shape
 from mpc.errors import InvalidTypeError
 from mpc.tensor.dispatch import FUNCTIONS, NUMPY_FUNCTIONS, Operand
 
+_REDUCTIONS: dict[np.ufunc, str] = {
+    np.add: "sum",
+    np.multiply: "prod",
+    np.maximum: "max",
+    np.minimum: "min",
+    np.logical_and: "all",
+    np.logical_or: "any",
+}
+
+
+def _without_out(kwargs: dict[str, Any]) -> dict[str, Any]:
+    if kwargs.get("out") is not None:
+        raise InvalidTypeError(
+            "a secret result cannot be written into another array: write a = a + x, not a += x, "
+            "and np.where(mask, result, otherwise) for out= with where="
+        )
+    return {name: value for name, value in kwargs.items() if name != "out"}
+
+
+def _refused(problem: str) -> Callable[..., NoReturn]:
+    def method(self: "Array", *_: Any, **__: Any) -> NoReturn:
+        raise InvalidTypeError(problem)
+
+    return method
+
 
 def _operator(name: str, *, reflected: bool = False) -> Callable[["Array", Any], "Array"]:
     def method(self: "Array", other: Any) -> "Array":
@@ -25,7 +50,7 @@ def _operators(name: str) -> tuple[Callable[["Array", Any], "Array"], Callable[[
 
 def _method(name: str) -> Callable[..., "Array"]:
     def method(self: "Array", *args: Any, **kwargs: Any) -> "Array":
-        result: Array = FUNCTIONS[name](self, *args, **kwargs)
+        result: Array = FUNCTIONS[name](self, *args, **_without_out(kwargs))
         return result
 
     method.__doc__ = f"`np.{name}` of this array."
@@ -42,6 +67,7 @@ def _unsupported(name: str) -> InvalidTypeError:
 class Array(Operand):
     __slots__ = ("_kind", "shape")
     __hash__ = object.__hash__
+    __pandas_priority__ = 5000  # above a DataFrame's, which then leaves `frame + x` to x
 
     shape: Shape
     _kind: Kind
@@ -78,16 +104,20 @@ class Array(Operand):
         return (self[row] for row in range(len(self)))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if "out" in kwargs:
-            raise InvalidTypeError("a secret result cannot be written into another array: write a = a + x, not a += x")
+        kwargs = _without_out(kwargs)
+        if method == "reduce" and ufunc in _REDUCTIONS:  # also how np.sum(plain, where=secret) arrives
+            given = {name: value for name, value in kwargs.items() if name != "dtype" or value is not None}
+            return FUNCTIONS[_REDUCTIONS[ufunc]](*inputs, **{"axis": 0} | given)
         if method != "__call__" or ufunc not in NUMPY_FUNCTIONS:
             raise _unsupported(ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}")
+        if kwargs.pop("where", True) is not True:
+            raise InvalidTypeError(f"np.{ufunc.__name__} takes no where= on secrets: pass its result to np.where")
         return NUMPY_FUNCTIONS[ufunc](*inputs, **kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function not in NUMPY_FUNCTIONS:
             raise _unsupported(f"{function.__module__}.{function.__name__}".removeprefix("numpy."))
-        return NUMPY_FUNCTIONS[function](*args, **kwargs)
+        return NUMPY_FUNCTIONS[function](*args, **_without_out(kwargs))
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise InvalidTypeError(
@@ -144,6 +174,8 @@ class Array(Operand):
     max, min, argmax, argmin, any, all = map(_method, ("max", "min", "argmax", "argmin", "any", "all"))
     ravel, flatten, squeeze, swapaxes = map(_method, ("ravel", "ravel", "squeeze", "swapaxes"))
     argsort, diagonal, prod = map(_method, ("argsort", "diagonal", "prod"))
+    sort = _refused("a secret is not sorted in place: write x = np.sort(x)")
+    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _refused("secrets have no << or >>: use * 2**n or // 2**n")
 
     def __deepcopy__(self, _: object) -> "Array":
         return self.copy()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mpc.encoding import Kind, Plain, as_plain, at_first, encode, kind_of
+from mpc.encoding import Kind, Plain, as_plain, at_first, decode, encode, kind_of
 from mpc.errors import InvalidTypeError, RangeError
 from mpc.protocols.party import Party
 from mpc.protocols.selection import to_words
@@ -21,11 +21,16 @@ def _constant(party: Party, *, value: Plain, fraction_bits: int) -> Replicated:
     return party.constant_bits(value) if value.dtype == bool else party.constant(encode(value, fraction_bits))
 
 
+def _constant_in_view(*, value: Plain, fraction_bits: int) -> dict[str, Plain]:
+    """Out of range it is an error at once, as on shares, even if no element of it is selected."""
+    return {"value": decode(encode(value, fraction_bits), kind_of(value), fraction_bits)}
+
+
 def _integer_to_real(party: Party, x: Share, *, fraction_bits: int) -> Share:
     return x * (1 << fraction_bits)
 
 
-CONSTANT = Operation("constant", lambda *, value: value, _constant, local=True, rounded=("value",))
+CONSTANT = Operation("constant", lambda *, value: value, _constant, local=True, rounded=_constant_in_view)
 BOOL_TO_INTEGER = Operation("bool_to_integer", lambda x: x.astype(np.int64), exact(to_words), "elementwise")
 INTEGER_TO_REAL = Operation("integer_to_real", lambda x: x.astype(float), _integer_to_real, "elementwise", local=True)
 

@@ -56,8 +56,8 @@ def _whole_quotient(x1: Any, x2: Any) -> tuple[Array, Any, Array]:
     y = y.astype(kind)
     if kind == "float64" and (unusable := (finite(y) % 2.0 ** -FRACTION_BITS[0] != 0) | (y == 0)).any():
         raise InvalidValueError(
-            f"// and % of reals need a plain divisor that is a multiple of 1/256 and not 0, unlike the one"
-            f"{at_first(unusable)}: scale both sides to whole numbers, or use np.floor(x / divisor)"
+            f"the plain divisor{at_first(unusable)} of a real's // or % must be a multiple of 1/256 and not 0: "
+            "scale both sides to whole numbers, or use np.floor(x / divisor)"
         )
     x = stretched(x, np.broadcast_shapes(x.shape, y.shape))
     return x, y, elementwise(QUOTIENT_BY_PUBLIC, [x], "int64", divisor=y)

@@ -18,7 +18,7 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import common_kind, finite, kind, lift, lift_all, operand
 from mpc.tensor.dispatch import FUNCTIONS, apply, implements
 from mpc.tensor.operation import Bound, Operation, exact, linear
-from mpc.tensor.view import Viewed
+from mpc.tensor.view import Viewed, on_grid
 
 
 def ordered_domain(result: Plain, *arrays: Plain, **_: Any) -> Iterable[Bound]:
@@ -36,8 +36,20 @@ def _threshold(party: Party, x: Share, bound: Plain, fraction_bits: int) -> Shar
     return party.add(x, np.asarray(np.negative(bound)).view(np.uint64))
 
 
+def _zero_kept_apart(bound: Plain, relation: str, fraction_bits: int) -> Plain:
+    """A bound that 0 passes must not round to 0, or `abs(x) < 1e-8` would never hold. It becomes one unit."""
+    if bound.dtype.kind != "f" or relation == "equal":
+        return bound
+    unit = 2.0**-fraction_bits
+    return np.where(getattr(np, relation)(0, bound) & (np.abs(bound) < unit), np.sign(bound) * unit, bound)
+
+
+def _bound_in_view(*, bound: Plain, relation: str, fraction_bits: int) -> dict[str, Plain]:
+    return {"bound": on_grid(_zero_kept_apart(bound, relation, fraction_bits), fraction_bits)}
+
+
 def _against(party: Party, x: Share, *, bound: Plain, relation: str, fraction_bits: int) -> Protocol[Bits]:
-    difference = _threshold(party, x, bound, fraction_bits)
+    difference = _threshold(party, x, _zero_kept_apart(bound, relation, fraction_bits), fraction_bits)
     if relation == "equal":
         return is_zero(party, difference)
     return is_negative(party, difference if relation == "less" else -difference)
@@ -60,7 +72,7 @@ COMPARE = Operation(
     _against,
     "elementwise",
     lambda result, x, *, relation, **_: () if relation == "equal" else ordered_domain(result, x),
-    rounded=("bound",),
+    rounded=_bound_in_view,
 )
 AND = Operation("and", np.logical_and, exact(and_bits), _and_flow)
 XOR = linear("xor", np.bitwise_xor, "elementwise")
@@ -200,7 +212,7 @@ def _extreme(x1: Any, x2: Any, *, larger: bool) -> Array:
     x, y = sorted([operand(x1), operand(x2)], key=lambda each: not isinstance(each, Array))
     wins = x > y if larger else x < y
     if not isinstance(y, Array) and kind(y) == "float64":
-        y = np.where(y == (-np.inf if larger else np.inf), 0.0, y)  # it never wins
+        y = np.where((-y if larger else y) >= 2.0**RANGE_BITS, 0.0, y)  # it never wins
     if not isinstance(y, Array) and not y.any() and kind(x) != "bool":
         return lift(wins * x, kind(y))
     return where(wins, x, y)
@@ -225,9 +237,17 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return raised if upper is None else minimum(raised, upper)
 
 
-@implements(np.absolute, np.fabs)
+@implements(np.absolute)
 def absolute(x: Array) -> Array:
-    return x.copy() if x._kind == "bool" else x - 2 * ((x < 0) * x)
+    if x._kind == "bool":
+        return x.copy()
+    negative = (x < 0) * x
+    return x - negative - negative  # twice it could leave the range
+
+
+@implements(np.fabs)
+def fabs(x: Array) -> Array:
+    return lift(absolute(x), "float64")
 
 
 @implements(np.sign)

@@ -66,8 +66,8 @@ class Operation:
     """(result, *arrays, fraction_bits, **parameters). That a real result is in range is checked for all."""
     local: bool = False
     """Exact, and without communication."""
-    rounded: tuple[str, ...] = ()
-    """The parameters that the secure form rounds to the fraction bits."""
+    rounded: Callable[..., dict[str, Plain]] | None = None
+    """(fraction_bits, **parameters) -> those that the secure form rounds, rounded. `domain` gets them as given."""
     random: bool = False
     """Gives another result each time, so a plan must not merge two."""
     nearest: bool = False

@@ -116,4 +116,4 @@ def prod(
     while half := len(factors) // 2:
         factors = concatenate([factors[:half] * factors[half : 2 * half], factors[2 * half :]])
     product = lift(factors, "int64").reshape(reduced_shape(x.shape, axes, keepdims))
-    return product if initial is None else product * initial
+    return product if initial is None else product * operand(initial).astype(product.dtype)

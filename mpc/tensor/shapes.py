@@ -120,7 +120,7 @@ def ravel(a: Array, order: str = "C") -> Array:
 @implements(np.transpose)
 def transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
     shape = outline(a.shape).transpose(axes).shape
-    order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(tuple(axes), a.ndim)
+    order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
     return apply(TRANSPOSE, (a,), shape, a._kind, axes=order)
 
 
@@ -235,6 +235,11 @@ def _by_new_shape(function: Callable[..., Plain], a: Array, *args: Any, **kwargs
     return _reshaped(a, function(outline(a.shape), *args, **kwargs).shape)
 
 
+def _each_by_new_shape(function: Callable[..., Plain], *arrays: Any) -> Any:
+    results = tuple(_by_new_shape(function, x) if isinstance(x, Array) else function(x) for x in arrays)
+    return results[0] if len(results) == 1 else results
+
+
 def _by_new_axes(function: Callable[..., Plain], a: Array, *args: Any, **kwargs: Any) -> Array:
     return transpose(a, function(outline(tuple(range(a.ndim))), *args, **kwargs).shape)
 
@@ -251,7 +256,8 @@ def _follow(way: Callable[..., Array], *functions: Any) -> None:
         implements(function)(lambda *args, _function=function, **kwargs: way(_function, *args, **kwargs))
 
 
-_follow(_by_new_shape, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d)
+_follow(_by_new_shape, np.squeeze, np.expand_dims)
+_follow(_each_by_new_shape, np.atleast_1d, np.atleast_2d, np.atleast_3d)
 _follow(_by_new_axes, np.swapaxes, np.moveaxis, np.matrix_transpose)
 _follow(_by_places, np.flip, np.fliplr, np.flipud, np.roll, np.rot90, np.tile, np.repeat, np.delete)
 _follow(_by_places, np.diag, np.diagonal, np.tril, np.triu)

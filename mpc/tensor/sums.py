@@ -75,7 +75,8 @@ def sum(
     x = lift(masked(lift(a) if dtype is None else lift(a).astype(dtype), where, False), "int64")
     axes = reduced_axes(x, axis)
     total = apply(SUM, (x,), reduced_shape(x.shape, axes, keepdims), x._kind, axes=axes, keepdims=bool(keepdims))
-    return total if initial is None else total + initial
+    total = total if initial is None else total + operand(initial).astype(x.dtype)
+    return total if dtype is None else total.astype(dtype)
 
 
 def counted(x: Array, axes: tuple[int, ...], where: Any, keepdims: bool) -> Any:
@@ -115,7 +116,8 @@ def _short_mean(x: Array, axes: tuple[int, ...], keepdims: bool, where: Any) -> 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
     x = lift(a if dtype is None else lift(a).astype(dtype), "int64")
     x = x.ravel() if axis is None or not x.ndim else x
-    return apply(CUMSUM, (x,), x.shape, x._kind, axis=normalize_axis_index(axis or 0, x.ndim))
+    totals = apply(CUMSUM, (x,), x.shape, x._kind, axis=normalize_axis_index(axis or 0, x.ndim))
+    return totals if dtype is None else totals.astype(dtype)
 
 
 @implements(np.diff)

@@ -26,6 +26,13 @@ class Viewed:
     marks: Plain | None = None
 
 
+def on_grid(values: Plain, fraction_bits: int) -> Plain:
+    """Plain values as they would be after sharing."""
+    if values.dtype.kind != "f":
+        return values.copy()
+    return np.asarray(np.ldexp(np.rint(np.ldexp(values, fraction_bits)), -fraction_bits) + 0.0)
+
+
 class Inspector:
     """One for each session that has its values in view."""
 
@@ -36,12 +43,6 @@ class Inspector:
         self._tightest = (math.inf, "")
         if session.network and session.role == 0:
             session.at_close.append(self._report)
-
-    def on_grid(self, values: Plain) -> Plain:
-        """Plain values as they would be after sharing."""
-        if values.dtype.kind != "f":
-            return values.copy()
-        return np.asarray(np.ldexp(np.rint(np.ldexp(values, self._fraction_bits)), -self._fraction_bits) + 0.0)
 
     def release(self, x: Viewed) -> Plain:
         """The values, unless one of them is marked."""
@@ -54,10 +55,10 @@ class Inspector:
         self, operation: Operation, operands: Sequence[Viewed], public: dict[str, Any], spec: Spec, line: str
     ) -> Viewed:
         arrays = [x.values for x in operands]
-        public = public | {name: self.on_grid(public[name]) for name in operation.rounded}
         marks = self._inherited(operation, operands, public, spec)
         with np.errstate(all="ignore"):
-            values = np.asarray(operation.plain(*arrays, **public)).astype(spec.kind, copy=False)
+            rounded = operation.rounded(fraction_bits=self._fraction_bits, **public) if operation.rounded else {}
+            values = np.asarray(operation.plain(*arrays, **(public | rounded))).astype(spec.kind, copy=False)
             assert values.shape == spec.shape, operation.name
             domain = list(operation.domain(values, *arrays, fraction_bits=self._fraction_bits, **public))
             if spec.kind == "float64" and operation.flow != "moves":
@@ -66,7 +67,7 @@ class Inspector:
         if marks is not None:
             values = np.where(marks["cause"] != 0, values.dtype.type(0), values)
         if spec.kind == "float64" and not operation.local:
-            values = self.on_grid(values) if operation.nearest else self._rounded(values)
+            values = on_grid(values, self._fraction_bits) if operation.nearest else self._rounded(values)
         return Viewed(values, marks)
 
     def _rounded(self, values: Plain) -> Plain:

@@ -150,3 +150,40 @@ def test_mistakes_get_an_error_with_the_cure(mistake, kind, cure):
 
 def test_repr_shows_no_share():
     assert set(seeded(lambda: f"{mpc.share(np.ones((2, 3)))}")) == {"Tensor(shape=(2, 3), dtype=float64)"}
+
+
+@pytest.mark.parametrize("relation", [operator.lt, operator.le, operator.gt, operator.ge])
+def test_zero_compares_with_a_tiny_bound_as_in_numpy(relation):
+    assert_like_numpy(lambda x: relation(x[:, None], [1e-8, -1e-8, 5e-6, 0]), np.array([0, UNIT, -UNIT]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        np.abs,
+        lambda x: np.fabs(x.astype(int)),
+        lambda x: np.clip(x, -1e20, np.finfo(float).max),
+        lambda x: np.max(x, out=None) + x.sum(out=None),
+        lambda x: np.minimum.reduce(np.stack([x, -x])),
+        lambda x: np.sum(np.arange(3.0), where=x > 0),
+        lambda x: np.stack([np.sum(x > 0, dtype=bool), np.cumsum(x > 0, dtype=bool)[-1]]),
+        lambda x: np.sum(x > 0, initial=1.5) + np.prod(x != 0, initial=2.5),
+    ],
+)
+def test_rarer_spellings_at_the_ends_of_the_range(function):
+    assert_like_numpy(function, np.array([-6e13, 6e13, 2.0]))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cure"),
+    [
+        (lambda x: np.divide(1, x, out=np.zeros(2), where=x != 0), "np.where"),
+        (lambda x: np.sqrt(x, where=x > 0), "np.where"),
+        (lambda x: x.sum(out=np.zeros(())), "another array"),
+        (lambda x: x.sort(), "np.sort"),
+        (lambda x: x >> 1, "//"),
+    ],
+)
+def test_a_refused_spelling_names_its_cure(mistake, cure):
+    with pytest.raises(mpc.Error, match=cure):
+        seeded(lambda: mistake(mpc.share([1, 2])))

@@ -17,6 +17,8 @@ MOVES = [
     lambda x: np.broadcast_to(x[:, :1], (5, 2, 3, 4)),
     lambda x: np.concatenate([x, np.ones((2, 1, 4), x.dtype), x], axis=-2),
     lambda x: np.append(x, x[0]),
+    lambda x: x[0, 0].transpose(0),
+    lambda x: np.vstack(np.atleast_2d(x[0, 0], x[1], [1, 2, 3, 4])),
     lambda x: np.stack([x, x[::-1]], -1),
     lambda x: np.stack([x[0, 0, 0], x[1, 1, 1]]),
     lambda x: np.vstack([x[0], x[1, 0]]),

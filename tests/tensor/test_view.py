@@ -103,3 +103,16 @@ def test_small_updates_add_up_as_on_shares():
         return total.reveal().mean()
 
     assert locally(script) == pytest.approx(2e-5, rel=0.2)
+
+
+@MODES
+def test_a_plain_matrix_that_rounding_spoils_is_found(run):
+    with pytest.raises(mpc.Error, match="entries up to 1e-05 loses over 1%"):
+        run(lambda: (mpc.share([1e6, 1e6]) @ np.full(2, 1e-5)).reveal())
+    assert run(lambda: (mpc.share([4.0, 1.0]) @ [0.5, 1e-9]).reveal()) == 2
+
+
+@pytest.mark.parametrize("run", [locally, seeded])
+def test_a_constant_out_of_range_is_refused_even_if_it_is_not_selected(run):
+    with pytest.raises(mpc.Error, match="outside the range"):
+        run(lambda: np.where(mpc.share([True]), 0.0, 1e15).reveal())
