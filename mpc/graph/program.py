@@ -5,7 +5,7 @@ import contextvars
 import copy
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,6 +48,8 @@ class Program:
         self.clock = Clock()
         self.training = True
         self.minimized = False
+        self._origin = object()
+        """The same in a Program and its clones."""
         self._names: Counter[str] = Counter()
         self._constants: dict[tuple[Session, object], Parameter] = {}
 
@@ -144,7 +146,8 @@ class Program:
         return self._constants[key]
 
     def plan(self, fed: Mapping[str, Shape], fetches: Sequence[Variable]) -> tuple[list[Variable], Plan]:
-        """The placeholders and parameters that a run reads, and a plan from them to the fetches and then the updates."""
+        """The placeholders and parameters that a run reads, and a plan from them to the fetches, then the updates."""
+        self._check_run(fed, fetches)
         outputs = [
             *[self.updates.get(x, x) if isinstance(x, Parameter) else x for x in fetches],
             *self.updates.values(),
@@ -159,8 +162,27 @@ class Program:
             if call not in results:
                 results[call] = _traced(call, nodes, self)
             nodes[variable] = results[call] if variable.position is None else results[call][variable.position]
+            _check_lengths(variable, nodes[variable].shape, call.line)
         inputs = [variable for variable in nodes if variable.call is None]
         return inputs, Plan([nodes[x] for x in inputs], [nodes[x] for x in outputs])
+
+    def _check_run(self, fed: Iterable[str], fetches: Sequence[Variable]) -> None:
+        """Another Program's variable would be computed without its optimiser step, or in the wrong mode."""
+        if computed := [name for name in fed if name in self.variables and self.variables[name].call]:
+            raise InvalidValueError(f"{computed[0]!r} is computed, so it cannot be fed: feed what mpc.data named")
+        foreign = [x for x in fetches if x.call and x.program._origin is not self._origin]
+        used = set(variables_in_order(self.variables.values())) if foreign else set()
+        if strangers := [x.name for x in foreign if x not in used]:
+            raise InvalidValueError(f"{strangers[0]!r} belongs to another Program: pass that one to Executor.run")
+
+
+def _check_lengths(variable: Variable, shape: Shape, line: str) -> None:
+    """The script may have computed with a length that only looked fixed, such as that of `x[:10]`."""
+    if any(n not in (-1, found) for n, found in zip(variable.shape, shape, strict=False)):
+        raise InvalidValueError(
+            f"{line}: this was recorded with shape {variable.shape}, but these feeds give it {shape}: "
+            "feed a batch that fits, or fix the batch size in mpc.data"
+        )
 
 
 def _traced(call: Call, nodes: Mapping[Variable, Node], program: Program) -> Any:

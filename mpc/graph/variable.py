@@ -5,7 +5,7 @@ each variable also has its shape at two trial batch sizes.
 """
 
 import enum
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -52,7 +52,8 @@ class OpenLength:
         if other and isinstance(other[0], Variable):
             return NotImplemented
         raise InvalidTypeError(
-            "the batch size is open, so it is no number yet: use -1 in reshape and np.mean for means, or fix it in mpc.data"
+            "the batch size is open, so it is no number yet: use -1 in reshape, np.mean for means, "
+            "or x.shape[0] as it is in a function of variables, or else fix it in mpc.data"
         )
 
     __index__ = __int__ = __float__ = __neg__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
@@ -153,6 +154,17 @@ def variables_in_order(roots: Iterable[Variable]) -> list[Variable]:
     return in_order(roots, lambda variable: variable.call.variables() if variable.call else ())
 
 
+def _fixed_lengths(arguments: Sequence[Any]) -> Iterator[int]:
+    """Those that may be meant as the batch size."""
+    for x in arguments:
+        if isinstance(x, Variable | np.ndarray):
+            yield from [n for n in (x.shape[:1] if -1 in x.shape else x.shape) if isinstance(n, int)]
+        elif isinstance(x, tuple | list):
+            if isinstance(x, list) and not any(isinstance(item, Variable) for item in x):
+                yield len(x)
+            yield from _fixed_lengths([item for item in x if not isinstance(item, list)])
+
+
 def trial_results(call: Call) -> tuple[Any, Any]:
     """The call's nodes at both trial sizes. Where an open length meets a fixed one, the batch must have that size."""
     variables = call.variables()
@@ -165,8 +177,7 @@ def trial_results(call: Call) -> tuple[Any, Any]:
     try:
         return attempt(lambda x: x.trials[0]), attempt(lambda x: x.trials[1])
     except Error as error:
-        arrays = [x for x in _leaves(call.args) if isinstance(x, Variable | np.ndarray) and x.shape]
-        for size in [x.shape[0] for x in arrays if isinstance(x.shape[0], int) and x.shape[0] > 1]:
+        for size in [length for length in _fixed_lengths([*call.args, *call.kwargs.values()]) if length > 1]:
             try:
                 return (attempt(lambda x, size=size: tuple(size if n == -1 else n for n in x.shape)),) * 2  # type: ignore[misc]
             except Error:

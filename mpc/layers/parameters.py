@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from mpc.encoding import Shape
 from mpc.errors import InvalidTypeError, InvalidValueError
-from mpc.graph.program import Initializer, create_parameter, default_startup_program
+from mpc.graph.program import Initializer, create_parameter, default_main_program, default_startup_program
 from mpc.graph.variable import Parameter
 from mpc.initializer import Constant
 from mpc.tensor.array import Array
@@ -31,11 +31,19 @@ class ParamAttr:
             )
 
 
+def _free_stem(layer: str) -> str:
+    """A loaded model brings parameters that the startup Program has not counted."""
+    taken = {x.name.partition(".")[0] for x in default_main_program().stored()}
+    while (stem := default_startup_program().new_name(layer)) in taken:
+        pass
+    return stem
+
+
 class Parameters:
     """Those of one layer, named as PaddlePaddle names them: fc_0.w_0, fc_0.b_0."""
 
     def __init__(self, layer: str, name: str | None) -> None:
-        self._stem, self._named = name or default_startup_program().new_name(layer), name is not None
+        self._stem, self._named = name or _free_stem(layer), name is not None
 
     def create(
         self, suffix: str, shape: Shape, given: Attribute, default: Initializer, use: str = "weight"

@@ -207,8 +207,36 @@ def test_a_bad_feed_is_named(change, message):
         (lambda x: fetch("z"), "no variable named 'z'"),
         (lambda x: fetch(layers.fc(x, 2), x=mpc.share(X)), "startup program"),
         (lambda x: mpc.CUDAPlace(0), "no GPU"),
+        (lambda x: mpc.Executor().run(Program(), {"x": mpc.share(X)}, [x * 2]), "another Program"),
+        (lambda x: fetch(x * 2, x=mpc.share(X), **{(x + 1).name: mpc.share(X)}), "cannot be fed"),
+        (lambda x: fetch(x[:20].sum() / len(x[:20]), x=mpc.share(X)), r"recorded with shape \(20, 2\)"),
+        (lambda x: x @ np.ones(3), "120 standing for"),
     ],
 )
 def test_mistakes(mistake, message):
     with pytest.raises(mpc.Error, match=message):
         mpc.simulate(lambda: mistake(mpc.data("x", [-1, 2])))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.average(x, 0, list(range(1, 11))),
+        lambda x: np.sum(x, 0, where=X > 1),
+        lambda x: np.ones((3, 10)) @ x,
+    ],
+)
+def test_an_open_batch_takes_the_size_of_any_fixed_argument(function):
+    def script():
+        return fetch(function(mpc.data("x", [-1, 2])), x=mpc.share(X))
+
+    np.testing.assert_allclose(np.ravel(seeded(script)[0]), function(X).ravel(), atol=2 * UNIT)
+
+
+def test_a_clone_computes_what_was_recorded_after_it():
+    def script():
+        x = mpc.data("x", [-1, 2])
+        clone = mpc.default_main_program().clone(for_test=True)
+        return opened(mpc.Executor().run(clone, {"x": mpc.share(X)}, [x * 2], return_numpy=False))
+
+    np.testing.assert_array_equal(seeded(script)[0], [2 * X])

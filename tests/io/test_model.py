@@ -178,3 +178,17 @@ def test_random_damage_gives_a_model_or_our_error(rewrite):
 def predict_from_any(folder):
     program, names, fetches = load_inference_model(folder)
     return opened(mpc.Executor().run(program, {name: mpc.share(X) for name in names}, fetches, return_numpy=False))
+
+
+def test_a_layer_added_to_a_loaded_model_gets_a_free_name(tmp_path):
+    def script():
+        hidden = layers.fc(mpc.data("x", [-1, 2]), 2)
+        mpc.Executor().run(mpc.default_startup_program())
+        mpc.io.save_inference_model(tmp_path, ["x"], [hidden])
+        model, _, (hidden,) = mpc.io.load_inference_model(tmp_path)
+        with mpc.program_guard(model, startup := mpc.Program()):
+            layers.fc(hidden, 1)
+        mpc.Executor().run(startup)
+        return sorted(model.parameters())
+
+    assert mpc.simulate(script)[0] == ["fc_0.b_0", "fc_0.w_0", "fc_1.b_0", "fc_1.w_0"]
