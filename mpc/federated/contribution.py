@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from mpc.encoding import Plain, Words, encode
+from mpc.encoding import Plain, Words
 from mpc.errors import RangeError
 from mpc.federated.terms import MAX_COUNT, Terms, weighted_limit, whole_number
 from mpc.net.network import KEY_BYTES, ROLES, peers_of
@@ -37,7 +37,7 @@ def third(length: int, role: int) -> slice:
 
 
 def weigh(update: Plain, count: int, terms: Terms) -> Words:
-    """The words of a contribution. Errors quote limits, never the update."""
+    """The words of a contribution. Overwrites `update`. Errors quote limits, never the update."""
     limits, largest = terms.limits, max(update.max(), -update.min())
     count = whole_number("the count of samples", count, 1, limits.count if limits else MAX_COUNT)
     if limits and largest > limits.update:
@@ -49,7 +49,10 @@ def weigh(update: Plain, count: int, terms: Terms) -> Words:
             f"count times update must stay below {limit:.3g} for a sum over {terms.trainers} trainers: "
             "take smaller steps, or scale every trainer's count down"
         )
-    return np.append(encode(update * count, terms.bits), np.uint64(count))
+    words = np.empty(len(update) + 1, np.int64)
+    update *= count * 2.0**terms.bits  # before rounding, so that a large count adds no error
+    words[:-1], words[-1] = np.rint(update, out=update), count
+    return words.view(np.uint64)
 
 
 def split(words: Words) -> list[Portion]:

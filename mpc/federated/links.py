@@ -80,7 +80,7 @@ class Links:
         for party, line, refusal in zip(self._parties, self._lines, self._refusals, strict=True):
             if refusal in ready:
                 raise NetworkError(f"{party} does not know the key {self._public}: have all three parties list it")
-            while line in ready and line.get(zmq.EVENTS) & zmq.POLLIN:  # type: ignore[operator]
+            while line in ready and line.poll(0):
                 try:
                     message = decode(line.recv())
                 except InvalidValueError as error:

@@ -93,7 +93,7 @@ class State:
             or any((each.shape, each.dtype) != (model.shape, np.uint64) for each in components)
         ):
             raise ValueError
-        known = {name: fields[name] for name in _FIELDS} | {"members": tuple(fields["members"])}
+        known: dict[str, Any] = {name: fields[name] for name in _FIELDS} | {"members": tuple(fields["members"])}
         return cls(layout=layout, model=model, average=Share(*components) if components else None, **known)
 
 

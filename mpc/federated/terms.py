@@ -54,8 +54,9 @@ class Terms:
     """This is no round: the federation has ended with this model."""
 
     def pack(self, model: Plain) -> bytes:
-        """A line of JSON, and then the parameters."""
-        return json.dumps(dataclasses.asdict(self)).encode() + b"\n" + model.tobytes()
+        """A line of JSON, padded to whole words, and then the parameters."""
+        line = json.dumps(dataclasses.asdict(self)).encode()
+        return line + b" " * (7 - len(line) % 8) + b"\n" + model.data
 
     @classmethod
     def unpack(cls, content: bytes | bytearray) -> tuple[Self, Plain]:
@@ -64,7 +65,7 @@ class Terms:
         fields = json.loads(content[:end])
         layout, limits = Layout.from_json(fields["layout"]), fields["limits"] and Limits(**fields["limits"])
         terms = cls(**fields | {"layout": layout, "limits": limits})
-        return terms, np.frombuffer(content, layout.dtype, layout.size, end + 1).copy()
+        return terms, np.frombuffer(content, layout.dtype, layout.size, end + 1)
 
 
 def weighted_limit(bits: int, trainers: int) -> float:

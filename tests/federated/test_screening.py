@@ -62,6 +62,15 @@ def test_long_updates_are_scaled_to_the_norm_and_short_ones_stay(size, largest, 
         np.testing.assert_allclose(result, expected, atol=2 * 2.0**-16, rtol=1e-4)
 
 
+def test_the_smallest_norm_that_is_allowed_is_met_to_a_thousandth():
+    directions = [np.ones(20_000), np.random.default_rng(0).uniform(-1, 1, 20_000)]
+    updates = [x * length for x in directions for length in (15 / np.linalg.norm(x), 1e5)]
+    with pytest.raises(InvalidValueError, match="cannot be measured"):
+        screening.check_limits(Limits(count=1, update=1e5, norm=13), BITS, 20_000, 2)
+    results = screened(Limits(count=1, update=1e5, norm=14), [[*np.rint(x * 2**BITS), 1] for x in updates])
+    np.testing.assert_allclose(np.linalg.norm(results, axis=1), 14, rtol=1e-3)
+
+
 def test_a_federation_leaves_out_garbage_and_clips_the_rest(tmp_path):
     def garbage(trainer):
         hand = ByHand(trainer)
