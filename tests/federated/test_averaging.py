@@ -9,6 +9,8 @@ import mpc
 from mpc import federated
 from mpc.errors import InvalidTypeError, InvalidValueError, RangeError, StateError
 from mpc.federated import links, tally
+from mpc.net.cluster import Cluster
+from mpc.net.local import free_ports
 from tests.federated.federation import MODEL, Federation, flat, moving_by
 from tests.parties import locally
 
@@ -67,6 +69,15 @@ def test_only_the_average_is_opened_and_the_upload_is_eight_bytes_a_parameter(tm
     Federation(tmp_path, 2).run([moving_by(1)] * 2, model=[np.zeros(300_000)])
     assert revealed == [(300_000,)] * 3
     assert all(8 / 3 <= sent[role] / 2 / 300_000 < 8.05 / 3 for role in range(3))
+
+
+def test_trainers_reach_the_parties_at_the_given_addresses(tmp_path):
+    federation = Federation(tmp_path, 2)
+    with free_ports() as ports:
+        addresses = [f"localhost:{port}" for port in ports]
+        federation.run([moving_by(1)] * 2, addresses=addresses)
+    assert [str(party.address) for party in Cluster.read(federation.cluster).parties] == addresses
+    assert federation.outcomes == [[True]] * 2
 
 
 def test_below_the_minimum_nothing_is_revealed(tmp_path, monkeypatch):
