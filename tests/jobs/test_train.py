@@ -71,7 +71,11 @@ def test_a_mistake_stops_the_command_before_any_party_starts(tmp_path, monkeypat
 
 
 def test_a_killed_job_is_resumed_by_three_parties_of_a_cluster(tmp_path):
-    changes = {"train": {"epochs": 25, "save_checkpoint_path": "kept"}, "reveal": {"loss": 1}}
+    changes = {
+        "train": {"epochs": 25, "save_checkpoint_path": "kept"},
+        "data": {"batch_size": 10},
+        "reveal": {"loss": 1},
+    }
     unbroken = series(locally(mpc.jobs.run, write_job(tmp_path / "unbroken", **changes)), "loss")[-1]
     job = write_job(tmp_path, **changes)
     with subprocess.Popen([*TRAIN, job], stdout=subprocess.PIPE, text=True) as first:
