@@ -86,7 +86,7 @@ class Table:
         block: Any = new.reshape(shape) if new.ndim else np.broadcast_to(new, shape)
         sources = {name: place for place, name in enumerate([*self._scalings, *names])}
         self._values = concatenate([self._values, block], 1)[:, list(sources.values())]
-        self._scalings |= dict.fromkeys(names)
+        self._scalings = self._scalings | dict.fromkeys(names)
 
     def select(self, columns: str | Iterable[str]) -> "Table":
         """A table of just these columns, with the same rows and ids."""
@@ -171,7 +171,8 @@ class Table:
 
 
 def _is_names(index: Any) -> bool:
-    return isinstance(index, list | tuple) and len(index) > 0 and all(isinstance(item, str) for item in index)
+    listed = isinstance(index, list | tuple) or (not isinstance(index, Array) and getattr(index, "ndim", 0) == 1)
+    return listed and len(index) > 0 and all(isinstance(item, str) for item in index)
 
 
 def _listed(names: Iterable[str], most: int = 20) -> str:

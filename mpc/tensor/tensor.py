@@ -1,5 +1,6 @@
 """Tensors: secret arrays whose operations run at once."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,9 @@ from mpc.tensor.array import Array
 from mpc.tensor.dispatch import DEFAULTS, FUNCTIONS, evaluating_with
 from mpc.tensor.operation import Dial, Operation, Spec, as_protocol
 from mpc.tensor.view import Inspector, Viewed
+
+_UNNAMED_REFERENCES = 3 if sys.version_info < (3, 14) else 0
+"""What `__setitem__` counts for a Tensor that nothing else holds. From 3.14 on, a local variable counts the same."""
 
 
 def _in_place(name: str) -> Callable[["Tensor", Any], Any]:
@@ -61,6 +65,11 @@ class Tensor(Array):
         return words.astype(bool) if self._kind == "bool" else decode(words, self._kind, session.fraction_bits)
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        if sys.getrefcount(self) <= _UNNAMED_REFERENCES:
+            raise InvalidTypeError(
+                "indexing a secret gives a copy, so this assignment would be lost: write x[i, j] = value, "
+                "not x[i][j] = value, and for a Table t[name] = np.where(mask, value, t[name])"
+            )
         result = FUNCTIONS["replace"](self, index, value)
         if not isinstance(result, Tensor):
             raise InvalidTypeError("a Program's variable cannot be stored in a Tensor: use np.where or np.concatenate")

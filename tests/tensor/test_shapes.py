@@ -1,10 +1,13 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from tests.parties import assert_like_numpy
+import mpc
+from tests.parties import assert_like_numpy, locally
 
 X = np.arange(24).reshape(2, 3, 4) - 7
 
@@ -69,3 +72,16 @@ def test_assignment_and_operators_in_place():
         return np.stack([x, alias])
 
     assert_like_numpy(change, X / 4)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="a temporary cannot be told from a local variable")
+def test_an_assignment_that_would_be_lost_is_refused():
+    def script():
+        x = mpc.share(X)
+        with pytest.raises(mpc.Error, match="would be lost"):
+            x[0][1] = 5
+        row, held = x[0], [x[1]]
+        row[1] = held[0][1] = 5
+        return row.reveal()[1], held[0].reveal()[1]
+
+    np.testing.assert_array_equal(locally(script), 5)

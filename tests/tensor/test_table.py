@@ -1,3 +1,4 @@
+import copy
 import shutil
 
 import numpy as np
@@ -271,3 +272,12 @@ def test_mistakes_are_named(action, error, message):
     with pytest.raises(error, match=message) as raised:
         locally(lambda: action(bank()))
     assert isinstance(raised.value, mpc.Error)
+
+
+def test_a_copy_has_its_own_columns_and_names_may_come_in_an_array():
+    def script():
+        table = mpc.Table({"a": mpc.share([1.0]), "b": mpc.share([2.0])})
+        copy.copy(table)["c"] = 3
+        return table.columns, table[np.array(["b", "a"])].reveal().tolist()
+
+    assert mpc.simulate(script)[0] == (["a", "b"], [[2, 1]])
