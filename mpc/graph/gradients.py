@@ -18,6 +18,7 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import lift
 from mpc.tensor.dispatch import array_function
 from mpc.tensor.operation import Operation
+from mpc.tensor.shapes import zeros_like
 from mpc.tensor.sums import LONG_MEAN, SUM
 
 Rule: TypeAlias = Callable[..., Any]
@@ -77,7 +78,7 @@ def gradient(loss: Node, inputs: Sequence[Node]) -> list[Array]:
             for position, operand in enumerate(node.operands):
                 if operand in varying and (part := _pull_back(node, position, found[node])):
                     found[operand] = found[operand].plus(part) if operand in found else part
-    return [lift(found[x].array * found[x].factor) if x in found else np.zeros_like(x) for x in inputs]
+    return [lift(found[x].array * found[x].factor) if x in found else zeros_like(x) for x in inputs]
 
 
 def _pull_back(node: Node, position: int, g: _Scaled) -> _Scaled | None:

@@ -206,7 +206,7 @@ def multiply(x1: Any, x2: Any) -> Array:
 
 
 @implements(np.square)
-def square(x: Any) -> Array:
+def square(x: Array) -> Array:
     x = lift(x, "int64")
     return x * x
 

@@ -89,7 +89,7 @@ def kind_named(dtype: Any) -> Kind:
 
 
 @implements(np.astype)
-def astype(x: Any, dtype: Any, *, copy: bool = True) -> Array:
+def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
     x, wanted = lift(x), kind_named(dtype)
     if wanted == x._kind:
         return x.copy()

@@ -18,6 +18,7 @@ from mpc.tensor.array import Array
 from mpc.tensor.conversion import common_kind, finite, kind, lift, lift_all, operand
 from mpc.tensor.dispatch import FUNCTIONS, apply, implements
 from mpc.tensor.operation import Bound, Operation, exact, linear
+from mpc.tensor.shapes import stack
 from mpc.tensor.view import Viewed, on_grid
 
 
@@ -88,7 +89,7 @@ def _compare(x: Array, relation: str, bound: Plain) -> Array:
         bound = bound.astype(float)
     elif kind(bound) == "float64" and relation == "equal":
         possible = (bound == np.rint(bound)) & (np.abs(bound) < 2.0**63)
-        return _compare(x, relation, np.where(possible, bound, 0).astype(np.int64)) & possible
+        return _compare(x, relation, np.where(possible, bound, 0).astype(np.int64)) & lift(possible)
     elif relation != "equal":
         whole = (
             bound.astype(np.int64) if kind(bound) == "bool" else (np.ceil if relation == "less" else np.floor)(bound)
@@ -200,7 +201,7 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Array:
         raise InvalidTypeError("the positions of a secret condition would reveal it: give np.where all three arguments")
     x, y = lift_all(x, y)
     if not isinstance(condition := operand(condition), Array):
-        both = np.stack(np.broadcast_arrays(x, y, lift(condition != 0))[:2])
+        both = stack(np.broadcast_arrays(x, y, lift(condition != 0))[:2])
         chosen = np.broadcast_to(condition == 0, both.shape[1:]).astype(np.intp)
         return both[chosen, *np.indices(chosen.shape, sparse=True)]
     condition = truth(condition)

@@ -59,7 +59,7 @@ class Operation:
     """(*arrays, **parameters) -> array, in floating point."""
     secure: Callable[..., Replicated | Protocol[Any]]
     """(party, *shares, fraction_bits, **parameters) -> a share, or a protocol that returns one."""
-    flow: Literal["elementwise", "moves", "reduces"] | Callable[..., Iterable[Plain]] = "reduces"
+    flow: Literal["elementwise", "moves", "reduces"] | Callable[..., Iterable[Plain | bool]] = "reduces"
     """What becomes of an operand's element that is outside a domain: it spoils its place in the result, moves as
     `plain` moves it, or raises now. A function of the `Viewed` operands gives where each one matters."""
     domain: Callable[..., Iterable[Rule | Bound]] = _everywhere
