@@ -47,8 +47,10 @@ class Tally:
 
     def open(self) -> Any:
         """A number or a list of them, and None at a party that is not listed."""
-        metric, secret, divisor = self._metric, self._total, self._rows
+        metric = self._metric
         if metric.call:
-            secret, divisor = metric.over([np.concatenate(each) for each in zip(*self._batches, strict=True)]), 1
+            secret = metric.over([np.concatenate(each) for each in zip(*self._batches, strict=True)])
+        else:  # on shares: the total modulo the batch size would tell of a short last batch alone
+            secret = self._total / self._rows
         copies = [secret.reveal(to) for to in ([None] if len(metric.audience) == len(ROLES) else metric.audience)]
-        return next(((x / divisor).squeeze().tolist() for x in copies if x is not None), None)
+        return next((x.squeeze().tolist() for x in copies if x is not None), None)

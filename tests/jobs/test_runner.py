@@ -95,6 +95,14 @@ def test_only_the_listed_metrics_are_opened_and_only_to_the_listed_parties(tmp_p
     assert "loss" not in capsys.readouterr().out
 
 
+def test_the_mean_is_opened_and_not_the_total_whose_remainder_tells_of_a_short_last_batch(tmp_path, monkeypatch):
+    opened, reveal = [], Tensor.reveal
+    monkeypatch.setattr(Tensor, "reveal", lambda x, to=None: opened.append(value := reveal(x, to)) or value)
+    job = write_job(tmp_path, mode="train", train={"epochs": 1}, data={"batch_size": 9}, reveal={"loss": 1})
+    records = seeded(mpc.jobs.run, job)[1]
+    assert [x.item() for x in opened if x is not None] == series(records, "loss") != []
+
+
 def test_a_short_last_batch_is_used_unless_dropped(tmp_path):
     assert run_locally(tmp_path)[-1]["rows"] == 10
     assert run_locally(tmp_path, data={"drop_last": True})[-1]["rows"] == 8
