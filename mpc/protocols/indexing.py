@@ -31,7 +31,7 @@ def one_hot(party: Party, index: Share, length: int, shift: int = 0) -> Protocol
         period *= 2
     flat = index.ravel()
     result = Share(np.empty((flat.size, length), WORD), np.empty((flat.size, length), WORD))
-    rows = max(1, 4 * CHUNK // period)
+    rows = max(1, CHUNK // period)
     yield from in_chunks(flat.size, lambda chunk: _rotate(party, flat[chunk], period, shift, result[chunk]), rows)
     return result.reshape((*index.shape, length))
 

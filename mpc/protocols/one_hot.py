@@ -47,7 +47,7 @@ def entry(party: Party, hot: Planes, tables: Words, shape: Shape) -> Protocol[Sh
         part = result[:, chunk]
         return from_dealt(party, party.masks(), (len(tables) + 1, part.shape[1]), (WORD,), deal, combine, part)
 
-    yield from in_chunks(count, run, CHUNK // 2)
+    yield from in_chunks(count, run, CHUNK // 4)
     return result.reshape((len(tables), *shape))
 
 
@@ -77,7 +77,7 @@ def polynomial(
             shifted, powers = yield Exchange(receive=[(0, shape, WORD)] * 2)
             kernels.combine_polynomial(*side.sums(chunk), value.first, shifted, powers, z[chunk])
 
-    yield from in_chunks(x.size, run, CHUNK // 2)
+    yield from in_chunks(x.size, run, CHUNK // 4)
     return Additive.of(z.reshape(x.shape))
 
 

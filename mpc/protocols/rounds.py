@@ -15,8 +15,8 @@ import numpy as np
 from mpc.encoding import Plain, Shape
 
 Result = TypeVar("Result")
-CHUNK = 16384
-"""Values that go through a protocol at once: their masks and messages fit the second-level cache."""
+CHUNK = 65536
+"""Values that go through a protocol at once: their masks and messages stay in the cache, and Python's share is small."""
 
 
 class Exchange:

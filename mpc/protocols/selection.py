@@ -64,7 +64,7 @@ def look_up(party: Party, index: Bits, tables: Words) -> Protocol[Share]:
 
         return from_dealt(party, party.masks(), (tables.shape[1] - 1, i.size), (WORD,), deal, combine, result[:, chunk])
 
-    yield from in_chunks(flat.size, run, 2 * CHUNK // tables.shape[1])
+    yield from in_chunks(flat.size, run, CHUNK // tables.shape[1])
     return result.reshape((len(tables), *index.shape))
 
 

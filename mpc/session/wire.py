@@ -11,7 +11,7 @@ from mpc.errors import NetworkError
 from mpc.net.network import Network, peers_of
 from mpc.protocols.rounds import Exchange
 
-FLUSH_BYTES = 1 << 18
+FLUSH_BYTES = 1 << 19
 _PADDING = np.zeros(7, np.uint8)  # every array starts at a multiple of 8 bytes
 _NOTHING = _PADDING[:0]
 

@@ -1,6 +1,7 @@
 """What the view tests of single protocols cannot see: a mask used twice, and a message that no test looks at."""
 
 import ast
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +54,11 @@ def test_both_ends_of_a_pair_draw_each_address_once(draws, tmp_path):
 
 
 def test_parties_that_have_diverged_have_no_mask_in_common(draws):
+    all_have_shared = threading.Barrier(3)
+
     def script():
         x = mpc.share(np.ones(3), owner=2)
+        all_have_shared.wait(30)  # or the first to notice would stop one that is still receiving
         return x * (0.5 if mpc.role() == 1 else 0.25)
 
     with pytest.raises(mpc.Error, match="the parties differ"):
