@@ -1,6 +1,6 @@
 """Runs Programs: feeds in, a cached plan, parameters updated, fetches out."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,9 +92,11 @@ class Executor:
             raise InvalidTypeError("Executor.run takes a Program, then a dict of feeds by name, then a list to fetch")
         if program.initializers:
             _initialize(session, program)
-        listed = [fetch_list] if isinstance(fetch_list, Variable | str) else fetch_list or ()
+        single = isinstance(fetch_list, Variable | str) or not isinstance(fetch_list, Iterable | None)
+        listed: Any = [fetch_list] if single else fetch_list or ()
         fetches = [program.find(x) for x in listed]
-        feeds = {name: _checked_feed(session, program, name, value) for name, value in sorted((feed or {}).items())}
+        feed = feed or {}
+        feeds = {name: _checked_feed(session, program, name, feed[name]) for name in sorted(feed, key=str)}
         results = _run(session, session.state(_Plans).prepared(program, feeds, fetches), feeds)
         for parameter, value in zip(program.updates, results[len(fetches) :], strict=True):
             parameter.value = value

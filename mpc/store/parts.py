@@ -15,7 +15,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from mpc.encoding import Shape, Words
-from mpc.errors import FileError, InvalidValueError
+from mpc.errors import FileError, InvalidTypeError, InvalidValueError
 from mpc.store.atomic import AtomicFile, PathName, file_errors
 from mpc.store.description import MAX_DESCRIPTION_BYTES, Description, from_json, is_shape, random_id, to_json
 
@@ -28,6 +28,8 @@ BLOCK_BYTES = 2**22
 
 
 def part_path(name: PathName, role: int) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise InvalidTypeError(f"share files go by a path without .part0, not by {type(name).__name__}: give one")
     return Path(f"{os.fspath(name)}.part{role}")
 
 
