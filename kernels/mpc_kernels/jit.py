@@ -33,6 +33,7 @@ def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
         dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
         with contextlib.suppress(RuntimeError):  # no writable folder: every process compiles for itself
             dispatcher.enable_caching()
+        dispatcher.targetctx.refresh()  # numba's own slow start, which must not wait its turn at the lock
         with open(function.__code__.co_filename) as source, event.install_listener("numba:compile", _Notice()):
             fcntl.flock(source, fcntl.LOCK_EX)  # of parties that start cold together, one compiles and two load
             for signature in signatures:

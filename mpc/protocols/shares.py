@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+import mpc_kernels
 from mpc.encoding import Plain, Shape, Words
-from mpc_kernels import bits as bit_kernels
 
 
 class Replicated:
@@ -94,8 +94,8 @@ class Bits(Boolean):
     def pack(self) -> "Planes":
         """These bits, flattened, as one plane."""
         planes = np.empty((2, 1, words_for(self.size)), np.uint64)
-        bit_kernels.pack(self.first.ravel(), planes[0, 0])
-        bit_kernels.pack(self.second.ravel(), planes[1, 0])
+        mpc_kernels.bits.pack(self.first.ravel(), planes[0, 0])
+        mpc_kernels.bits.pack(self.second.ravel(), planes[1, 0])
         return Planes(planes[0], planes[1])
 
 
@@ -107,8 +107,8 @@ class Planes(Boolean):
     def unpack(self, shape: Shape) -> Bits:
         """The number that these planes, at most eight, spell for each value."""
         numbers = np.empty((2, math.prod(shape)), np.uint8)
-        bit_kernels.unpack(np.ascontiguousarray(self.first), numbers[0])
-        bit_kernels.unpack(np.ascontiguousarray(self.second), numbers[1])
+        mpc_kernels.bits.unpack(np.ascontiguousarray(self.first), numbers[0])
+        mpc_kernels.bits.unpack(np.ascontiguousarray(self.second), numbers[1])
         return Bits(numbers[0].reshape(shape), numbers[1].reshape(shape))
 
 
@@ -150,11 +150,11 @@ def slice_bits(values: Words, planes: int = 64) -> Words:
     """The lowest planes of one component's words."""
     words = words_for(values.size)
     sliced = np.empty((planes, words), np.uint64)
-    bit_kernels.transpose(values.ravel(), words, sliced.reshape(-1))
+    mpc_kernels.bits.transpose(values.ravel(), words, sliced.reshape(-1))
     return sliced
 
 
 def unslice_bits(planes: Words, shape: Shape) -> Words:
     values = np.empty(shape, np.uint64)
-    bit_kernels.transpose(planes.ravel(), planes.shape[1], values.reshape(-1))
+    mpc_kernels.bits.transpose(planes.ravel(), planes.shape[1], values.reshape(-1))
     return values
