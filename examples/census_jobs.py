@@ -49,7 +49,10 @@ def workspace(example: Path, out: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (out or Path(scratch)).resolve()
         if folder != example.resolve():
-            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                sys.exit(f"cannot make the folder {out}: {error.strerror}; choose another --out")
             for path in [*example.glob("*.yaml"), *example.glob("*.py")]:
                 if path.name != "run.py":
                     shutil.copy(path, folder)

@@ -1,5 +1,6 @@
-"""Share the housing table, train on it as three processes, and show the results beside plaintext: `run.py [OUT]`."""
+"""Share the housing table, train on it as three processes, and show the results beside plaintext."""
 
+import argparse
 import importlib.util
 import subprocess
 import sys
@@ -85,7 +86,13 @@ def demonstrate(folder: Path, *, with_plot: bool) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", metavar="FOLDER", type=Path, help="keep the shares here, and plot the results")
+    out = parser.parse_args().out
     with tempfile.TemporaryDirectory() as scratch:
-        out = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
-        out.mkdir(parents=True, exist_ok=True)
-        demonstrate(out, with_plot=len(sys.argv) > 1)
+        folder = (out or Path(scratch)).absolute()
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            sys.exit(f"error: cannot make the folder {out}: {error.strerror}; choose another --out")
+        demonstrate(folder, with_plot=out is not None)

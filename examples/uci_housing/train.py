@@ -1,9 +1,9 @@
-"""One party of the housing regression: `train.py ROLE SERVER PORT [FOLDER]`.
+"""One party of the housing regression.
 
-Reads this party's parts of house_feature and house_label in FOLDER, and writes its parts of loss and prediction there.
+Reads this party's parts of house_feature and house_label in a folder, and writes its parts of loss and prediction.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 from rich.console import Console
@@ -14,9 +14,14 @@ from mpc import aby3
 
 EPOCHS, BATCH, RATE = 20, 10, 0.001
 
-role, server, port = int(sys.argv[1]), sys.argv[2], int(sys.argv[3])
-folder = Path(sys.argv[4] if len(sys.argv) > 4 else ".")
-mpc.init("aby3", role, "localhost", server, port)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("role", type=int, choices=range(3))
+parser.add_argument("server", help="localhost")
+parser.add_argument("port", type=int, help="the same for all three")
+parser.add_argument("folder", type=Path, nargs="?", default=".")
+options = parser.parse_args()
+role, folder = options.role, options.folder
+mpc.init("aby3", role, "localhost", options.server, options.port)
 
 features = aby3.load_aby3_shares(folder / "house_feature", id=role, shape=(13,))
 labels = aby3.load_aby3_shares(folder / "house_label", id=role, shape=(1,))

@@ -28,7 +28,20 @@ def run(
     check: CheckOption = False,
 ) -> None:
     """Run a script as three local parties, or as one party of a real deployment."""
-    raise typer.Exit(launch(script, args or [], cluster=cluster, role=role, key=key, check=check))
+    arguments = _script_arguments(script, args or [])
+    raise typer.Exit(launch(script, arguments, cluster=cluster, role=role, key=key, check=check))
+
+
+def _script_arguments(script: str, args: list[str]) -> list[str]:
+    """Refuses the two options whose misplacing would pass unnoticed, as an unchecked or a merely local run."""
+    if args[:1] == ["--"]:
+        return args[1:]
+    for option in "--check", "--cluster":
+        if any(arg.partition("=")[0] == option for arg in args):
+            raise InvalidValueError(
+                f"{option} goes before {script}. If it is the script's own option, put -- right after {script}"
+            )
+    return args
 
 
 def launch(

@@ -24,8 +24,11 @@ def train(
     from mpc.jobs import dry_run as planning
     from mpc.jobs.job_file import read_job
     from mpc.launcher.party import describe
+    from mpc.net.cluster import check_role
     from mpc.net.network import ROLES
 
+    if role is not None:
+        check_role(role)
     roles = [role] if role is not None else ROLES[:1] if dry_run else ROLES
     jobs = [read_job(Path(job.replace("{role}", str(each))), each, warn=each == roles[0]) for each in roles]
     if dry_run:

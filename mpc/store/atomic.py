@@ -37,7 +37,8 @@ class AtomicFile:
         with file_errors("write", path):
             if self.path.is_dir():
                 raise FileError(f"cannot write {path}: it is a folder; choose another name")
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileExistsError):  # a file in the folder's place: the next call says so
+                self.path.parent.mkdir(parents=True, exist_ok=True)
             handle, name = tempfile.mkstemp(dir=self.path.parent, prefix=f".{self.path.name}.", suffix=".tmp")
         self.temporary = Path(name)
         self._file = os.fdopen(handle, "wb")

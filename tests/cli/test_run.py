@@ -61,6 +61,18 @@ def test_arguments_input_and_output(script):
     assert result.stderr.count("end") == 3 and "[party 2] end\n" in result.stderr
 
 
+@pytest.mark.parametrize("option", ["--check", "--cluster", "--cluster=cluster.toml"])
+def test_an_option_after_the_script_is_not_silently_ignored(script, option):
+    result = run_mpc("run", script("print('ran')"), "argument", option)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith(f"error: {option.partition('=')[0]} goes before script.py.")
+
+
+def test_two_dashes_hand_any_option_to_the_script(script):
+    result = run_mpc("run", script("role or print(sys.argv[1:], bool(os.environ['MPC_CHECK']))"), "--", "--check")
+    assert (result.returncode, result.stdout) == (0, "['--check'] False\n")
+
+
 def test_a_module_its_seat_and_its_environment(script, capfd, monkeypatch):
     monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
     monkeypatch.setenv("MPC_THREADS", "7")

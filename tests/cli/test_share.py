@@ -30,6 +30,11 @@ def test_parts_are_replaced_only_with_force_and_only_on_success():
     assert round_trip(write("a\n2\n"), "--force") == "a\n2\n"
 
 
+def test_a_file_in_the_place_of_the_folder():
+    with pytest.raises(FileError, match=r"cannot write table\.csv/t\.part0: Not a directory"):
+        command("share", write("a\n1\n"), "--out", "table.csv/t")
+
+
 def test_a_full_disk_leaves_the_old_parts_and_recipe():
     round_trip(write("a\n1\n"), "--standardize", "a")
     before, file = files_in("out"), write("a\n" + "1\n" * 300_000)

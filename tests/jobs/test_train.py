@@ -40,6 +40,11 @@ def test_the_housing_job_gives_the_published_losses(tmp_path):
     assert (picture.name, picture.read_bytes()[:4]) == ("housing.party0.png", b"\x89PNG")
 
 
+def test_a_dry_run_refuses_a_role_that_does_not_exist(tmp_path):
+    with pytest.raises(mpc.Error, match="0, 1 or 2, not 7"):
+        invoke("train", write_job(tmp_path), "--dry-run", "--role", 7)
+
+
 def test_without_matplotlib_it_says_what_is_missing(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert locally(mpc.jobs.run, write_job(tmp_path))
