@@ -135,9 +135,9 @@ def _prepare_process() -> None:
 def _keep_freed_memory() -> None:
     """Tell glibc to reuse the memory of freed arrays. Faulting in fresh pages costs more than a protocol does."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(trim_threshold, 256 << 20)
+        trim_threshold, most_mappings = -1, -4
+        mallopt(most_mappings, 0)
+        mallopt(trim_threshold, 1 << 30)
 
 
 def simulate(function: Callable[..., Result], *args: Any, fraction_bits: int = DEFAULT_FRACTION_BITS) -> list[Result]:
