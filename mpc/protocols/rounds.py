@@ -16,7 +16,7 @@ from mpc.encoding import Plain, Shape
 
 Result = TypeVar("Result")
 CHUNK = 65536
-"""Values that go through a protocol at once: their masks and messages stay in the cache, and Python's share is small."""
+"""Values that go through a protocol at once: few enough for the cache, and enough to make Python's share small."""
 
 
 class Exchange:
