@@ -42,9 +42,9 @@ def test_three_processes_learn_the_digits(folder):
     assert float(output.splitlines()[-1].removeprefix("test_accuracy=")) > 0.7
 
 
-@pytest.mark.parametrize(("network", "rows"), [("mlp", 800), ("lenet", 480)])
-def test_an_epoch_on_shares_is_within_a_point_of_plaintext(benchmark, folder, network, rows):
-    train, options = benchmark["train"], argparse.Namespace(data=folder, rows=rows, epochs=1, seed=1)
+@pytest.mark.parametrize("network", ["mlp", "lenet"])
+def test_an_epoch_on_shares_is_within_a_point_of_plaintext(benchmark, folder, network):
+    train, options = benchmark["train"], argparse.Namespace(data=folder, rows=None, epochs=1, seed=1)
     train.BATCH = 48  # more steps for the same work
     digits = [{"image": images, "label": labels} for images, labels in train.chosen_digits(options)]
 
